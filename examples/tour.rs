@@ -1,0 +1,3 @@
+//! A tour of gosched.
+
+fn main() {}

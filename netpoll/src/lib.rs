@@ -1,0 +1,1 @@
+//! The netpoller of gosched.
