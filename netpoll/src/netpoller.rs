@@ -1,0 +1,145 @@
+//! The scheduler's side: collecting events and turning them into wake-ups.
+
+use std::io;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::Duration;
+
+use crate::kernel::{Backend, Event, Kernel};
+use crate::slot::{End, Locked};
+use crate::table::Table;
+
+/// Watches descriptors, and wakes whoever waits for them. Someone must drive it.
+#[derive(Debug)]
+pub struct Netpoller {
+    pub(crate) kernel: Kernel,
+    pub(crate) table: Table,
+}
+
+/// Events that have been collected and not yet dispatched. Reuse it, and nothing is allocated.
+#[derive(Debug, Default)]
+pub struct Events {
+    collected: Vec<Event>,
+    woken: Vec<Waker>,
+}
+
+impl Events {
+    /// An empty buffer.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Whether there is nothing to dispatch.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.collected.is_empty()
+    }
+
+    /// How many events await dispatch.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.collected.len()
+    }
+}
+
+impl Netpoller {
+    /// A netpoller on the best back end that the platform has.
+    pub fn new() -> io::Result<Arc<Self>> {
+        Self::with_backend(Backend::Native)
+    }
+
+    /// A netpoller on `backend`, or on the next simpler one if the platform lacks it.
+    pub fn with_backend(backend: Backend) -> io::Result<Arc<Self>> {
+        Ok(Arc::new(Self {
+            kernel: Kernel::new(backend)?,
+            table: Table::default(),
+        }))
+    }
+
+    /// Blocks until there are events, [`notify`](Self::notify) is called, or `timeout` passes.
+    ///
+    /// It may return early. Only one thread may wait at a time.
+    pub fn wait(&self, events: &mut Events, timeout: Option<Duration>) {
+        self.kernel.wait(&mut events.collected, timeout);
+    }
+
+    /// Collects events without blocking. Any number of threads may, even during a `wait`.
+    pub fn poll(&self, events: &mut Events) {
+        self.kernel.poll(&mut events.collected);
+    }
+
+    /// Records the collected events and wakes their waiters, outside every lock.
+    ///
+    /// # Panics
+    ///
+    /// If a waker panics, after all the others have been woken.
+    pub fn dispatch(&self, events: &mut Events) {
+        for Event { key, ready } in events.collected.drain(..) {
+            let mut slot = self.table.slot(key).lock();
+            if slot.watch(key).is_some() {
+                slot.deliver(ready, &mut events.woken);
+                self.rearm(&mut slot, key, &mut events.woken);
+            }
+        }
+        wake_all(&mut events.woken);
+    }
+
+    /// Ends the current [`wait`](Self::wait), or else the next one.
+    pub fn notify(&self) {
+        self.kernel.notify();
+    }
+
+    /// Whether any descriptor is registered.
+    #[inline]
+    pub fn has_sources(&self) -> bool {
+        !self.table.is_empty()
+    }
+
+    /// Whether a [`poll`](Self::poll) might find something. Consumes nothing.
+    pub fn may_have_events(&self) -> bool {
+        self.has_sources() && self.kernel.may_have_events()
+    }
+
+    /// Wakes every waiter. From now on, waits and registrations fail.
+    pub fn shutdown(&self) {
+        let mut woken = Vec::new();
+        for slot in self.table.shut_down() {
+            self.end(&mut slot.lock(), End::ShutDown, &mut woken);
+        }
+        wake_all(&mut woken);
+    }
+
+    /// On a one-shot back end, asks again for whatever is not known to be ready.
+    #[inline]
+    pub(crate) fn rearm(&self, slot: &mut Locked<'_>, key: usize, woken: &mut Vec<Waker>) {
+        if self.kernel.is_one_shot() {
+            let ready = slot.ready();
+            let rearmed = slot.watch(key).map(|watch| self.kernel.rearm(watch, ready));
+            if let Some(Err(_)) = rearmed {
+                self.end(slot, End::Unwatchable, woken);
+            }
+        }
+    }
+
+    /// Stops watching a slot's descriptor. The lock keeps its owner from closing it meanwhile.
+    pub(crate) fn end(&self, slot: &mut Locked<'_>, end: End, woken: &mut Vec<Waker>) {
+        if let Some(watch) = slot.end(end, woken) {
+            self.kernel.remove(watch);
+        }
+    }
+}
+
+/// Wakes and removes every waker. A panic in one is passed on after the last.
+#[inline]
+pub(crate) fn wake_all(wakers: &mut Vec<Waker>) {
+    let mut first_panic = None;
+    for waker in wakers.drain(..) {
+        if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(|| waker.wake())) {
+            first_panic.get_or_insert(payload);
+        }
+    }
+    if let Some(payload) = first_panic {
+        panic::resume_unwind(payload);
+    }
+}

@@ -1,0 +1,124 @@
+//! The wakers that wait on one descriptor.
+//!
+//! A future holds a [`Ticket`] and removes its waker when it is dropped. A `poll_read` has nowhere
+//! to keep one, and nothing tells us when its caller gives up. Such *anonymous* wakers stay until
+//! the next event; if they pile up on a silent descriptor they are all woken, and those still
+//! waiting come back.
+
+use std::num::NonZeroU64;
+use std::task::Waker;
+use std::time::{Duration, Instant};
+
+use slab::Slab;
+
+use crate::{Interest, Ready};
+
+/// More waiters than this on one descriptor is unusual, and worth a look at the clock.
+const CROWD: usize = 16;
+
+/// Long enough for a crowd of live waiters to come back without setting off the next sweep.
+const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
+
+/// Names one waiter. It matches nothing once that waiter has been woken.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Ticket {
+    index: usize,
+    serial: NonZeroU64,
+}
+
+#[derive(Debug)]
+struct Entry {
+    waker: Waker,
+    interest: Interest,
+    /// `None` for an anonymous waiter.
+    serial: Option<NonZeroU64>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Waiters {
+    entries: Slab<Entry>,
+    tickets_issued: u64,
+    last_sweep: Option<Instant>,
+}
+
+impl Waiters {
+    pub(crate) fn add(&mut self, waker: Waker, interest: Interest) -> Ticket {
+        let serial = NonZeroU64::MIN.saturating_add(self.tickets_issued);
+        self.tickets_issued += 1;
+        let index = self.entries.insert(Entry {
+            waker,
+            interest,
+            serial: Some(serial),
+        });
+        Ticket { index, serial }
+    }
+
+    pub(crate) fn remove(&mut self, ticket: Ticket) -> Option<Waker> {
+        if self.entries.get(ticket.index)?.serial != Some(ticket.serial) {
+            return None;
+        }
+        let entry = self.entries.remove(ticket.index);
+        self.release_spare_room();
+        Some(entry.waker)
+    }
+
+    /// Adds a waiter that has no ticket, or gives `waker` back if it is there already.
+    /// The victims of a sweep go to `woken`.
+    pub(crate) fn add_anonymous(
+        &mut self,
+        waker: Waker,
+        interest: Interest,
+        woken: &mut Vec<Waker>,
+    ) -> Option<Waker> {
+        let is_same = |entry: &Entry| {
+            entry.serial.is_none() && entry.interest == interest && entry.waker.will_wake(&waker)
+        };
+        // In a crowd a duplicate may slip through, and lasts until the next sweep.
+        let mut first_few = self.entries.iter().take(CROWD);
+        if first_few.any(|(_, entry)| is_same(entry)) {
+            return Some(waker);
+        }
+        let is_due = |last: Instant| last.elapsed() >= SWEEP_INTERVAL;
+        if self.entries.len() >= CROWD && self.last_sweep.is_none_or(is_due) {
+            self.last_sweep = Some(Instant::now());
+            self.take_if(|entry| entry.serial.is_none(), woken);
+        }
+        self.entries.insert(Entry {
+            waker,
+            interest,
+            serial: None,
+        });
+        None
+    }
+
+    /// Moves the waiters that `ready` satisfies to `woken`.
+    pub(crate) fn take(&mut self, ready: Ready, woken: &mut Vec<Waker>) {
+        let is_satisfied = |entry: &Entry| entry.interest.satisfied_by().intersects(ready);
+        self.take_if(is_satisfied, woken);
+    }
+
+    pub(crate) fn take_all(&mut self, woken: &mut Vec<Waker>) {
+        self.take_if(|_| true, woken);
+    }
+
+    fn take_if(&mut self, chosen: impl Fn(&Entry) -> bool, woken: &mut Vec<Waker>) {
+        let (mut index, mut unseen) = (0, self.entries.len());
+        while unseen > 0 {
+            if let Some(entry) = self.entries.get(index) {
+                unseen -= 1;
+                if chosen(entry) {
+                    woken.push(self.entries.remove(index).waker);
+                }
+            }
+            index += 1;
+        }
+        self.release_spare_room();
+    }
+
+    /// Keeps room for the usual few waiters, so that waiting does not allocate.
+    fn release_spare_room(&mut self) {
+        if self.entries.is_empty() && self.entries.capacity() > CROWD {
+            self.entries = Slab::new();
+        }
+    }
+}
