@@ -93,6 +93,10 @@ impl Slot {
         })
     }
 
+    pub(crate) fn has_ended(&self, end: End) -> bool {
+        self.state.load(Relaxed) & end as u64 != 0
+    }
+
     /// Forgets `seen`, unless an event has arrived since or any of `unless` is set.
     #[inline]
     pub(crate) fn clear(&self, seen: ReadyEvent, unless: Ready) {

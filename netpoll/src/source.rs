@@ -179,6 +179,11 @@ impl Registration {
         self.locked(|slot, woken| self.poller.end(slot, End::Closed, woken));
     }
 
+    /// Whether the calls fail because the netpoller has shut down.
+    pub fn is_shut_down(&self) -> bool {
+        self.slot().has_ended(End::ShutDown)
+    }
+
     #[inline]
     fn clear_unless(&self, seen: ReadyEvent, unless: Ready) {
         self.slot().clear(seen, unless);
