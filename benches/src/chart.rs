@@ -1,0 +1,93 @@
+//! The chart: gosched's advantage on each core row, on a logarithmic axis.
+
+use crate::row::Against;
+use crate::score::Standing;
+
+const WIDTH: f64 = 760.0;
+const PLOT_LEFT: f64 = 170.0;
+const PLOT_RIGHT: f64 = 640.0;
+const PLOT_TOP: f64 = 70.0;
+const BAR: f64 = 14.0;
+const ROW: f64 = 40.0;
+
+const SERIES: [(Against, &str, &str); 2] = [
+    (Against::One("tokio"), "against tokio", "#0072b2"),
+    (
+        Against::Best,
+        "against the best rival on the row",
+        "#e69f00",
+    ),
+];
+
+/// An SVG image. Bars start at 1×, so a loss points left.
+pub fn draw(rows: &[&Standing]) -> String {
+    let doublings = || {
+        let advantages = rows
+            .iter()
+            .flat_map(|row| SERIES.map(|(against, ..)| row.advantage(against)));
+        advantages.flatten().map(|(ratio, _)| ratio.log2())
+    };
+    let lowest = doublings().fold(0.0, f64::min).floor();
+    let highest = doublings().fold(1.0, f64::max).ceil();
+    let x = |doublings: f64| {
+        PLOT_LEFT + (doublings - lowest) / (highest - lowest) * (PLOT_RIGHT - PLOT_LEFT)
+    };
+    let bottom = PLOT_TOP + ROW * rows.len() as f64;
+    let height = bottom + 30.0;
+
+    let mut shapes = vec![
+        rectangle(0.0, 0.0, WIDTH, height, "#fff"),
+        text(20.0, 26.0, "start", "How many times faster gosched is"),
+    ];
+    for (index, (_, legend, colour)) in SERIES.iter().enumerate() {
+        let left = 20.0 + 130.0 * index as f64;
+        shapes.push(rectangle(left, 39.0, BAR, BAR, colour));
+        shapes.push(text(left + 20.0, 51.0, "start", legend));
+    }
+    for tick in lowest as i32..=highest as i32 {
+        let (at, colour) = (x(tick.into()), if tick == 0 { "#222" } else { "#e4e4e4" });
+        shapes.push(rectangle(at, PLOT_TOP, 1.0, bottom - PLOT_TOP, colour));
+        shapes.push(text(
+            at,
+            bottom + 18.0,
+            "middle",
+            &format!("{}×", 2_f64.powi(tick)),
+        ));
+    }
+    for (index, standing) in rows.iter().enumerate() {
+        let mut top = PLOT_TOP + ROW * index as f64 + 5.0;
+        shapes.push(text(
+            PLOT_LEFT - 12.0,
+            top + BAR + 5.0,
+            "end",
+            &standing.row.name,
+        ));
+        for (against, _, colour) in SERIES {
+            if let Some((ratio, rival)) = standing.advantage(against) {
+                let (left, right) = (x(ratio.log2().min(0.0)), x(ratio.log2().max(0.0)));
+                shapes.push(rectangle(left, top, right - left, BAR, colour));
+                shapes.push(text(
+                    right + 6.0,
+                    top + 11.0,
+                    "start",
+                    &format!("{ratio:.2}× {rival}"),
+                ));
+            }
+            top += BAR + 2.0;
+        }
+    }
+    format!(
+        "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{WIDTH}\" height=\"{height}\" \
+         viewBox=\"0 0 {WIDTH} {height}\" font-family=\"sans-serif\" font-size=\"13\" fill=\"#222\">\n\
+         {}\n</svg>\n",
+        shapes.join("\n")
+    )
+}
+
+fn rectangle(x: f64, y: f64, width: f64, height: f64, colour: &str) -> String {
+    format!(r#"<rect x="{x:.1}" y="{y:.1}" width="{width:.1}" height="{height}" fill="{colour}"/>"#)
+}
+
+fn text(x: f64, y: f64, anchor: &str, words: &str) -> String {
+    format!(r#"<text x="{x:.1}" y="{y:.1}" text-anchor="{anchor}">{words}</text>"#)
+}

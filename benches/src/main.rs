@@ -1,0 +1,189 @@
+//! The driver: builds the entrants, runs each row in fresh processes, and reports.
+
+mod catalog;
+mod chart;
+mod entrant;
+mod load;
+mod options;
+mod page;
+mod row;
+mod run;
+mod score;
+mod table;
+
+use std::io::{self, IsTerminal};
+
+use anyhow::{Result, ensure};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+
+use crate::entrant::{Program, Role, version_of};
+use crate::options::{Action, Options};
+use crate::row::{Load, Row};
+use crate::run::{Outcome, Runner};
+use crate::score::{Entry, Standing};
+use crate::table::Table;
+
+fn main() -> Result<()> {
+    let mut options = Options::from_command_line()?;
+    if options.action == Action::List {
+        list(&options);
+        return Ok(());
+    }
+    leave_out_missing_tools(&mut options)?;
+    if options.build {
+        build(&options)?;
+    }
+    match options.action {
+        Action::Print => print_commands(&options),
+        Action::Run => compare(&options),
+        Action::Build | Action::List => Ok(()),
+    }
+}
+
+fn list(options: &Options) {
+    let lines = options.rows.iter();
+    let lines = lines.map(|(section, row)| [section.name, &row.name, &row.work].map(String::from));
+    println!(
+        "{}",
+        Table::new(&["Section", "Row", "Work"], lines.map(Vec::from))
+    );
+    let names: Vec<_> = options
+        .entrants
+        .iter()
+        .map(|entrant| entrant.name)
+        .collect();
+    println!("Entrants: {}", names.join(", "));
+}
+
+fn leave_out_missing_tools(options: &mut Options) -> Result<()> {
+    let has_go = if options.build {
+        version_of("go", "version").is_some()
+    } else {
+        Program::Go.path()?.exists()
+    };
+    if !has_go && options.entrants.iter().any(|entrant| entrant.name == "go") {
+        eprintln!("leaving Go out: building it needs `go` on the path");
+        options.entrants.retain(|entrant| entrant.name != "go");
+    }
+    let needs_wrk = |row: &Row| matches!(row.load, Load::Wrk { .. });
+    if options.rows.iter().any(|(_, row)| needs_wrk(row)) && version_of("wrk", "-v").is_none() {
+        eprintln!("leaving the HTTP rows out: they need `wrk` on the path");
+        options.rows.retain(|(_, row)| !needs_wrk(row));
+    }
+    Ok(())
+}
+
+fn build(options: &Options) -> Result<()> {
+    let mut built = Vec::new();
+    for entrant in &options.entrants {
+        for program in options
+            .rows
+            .iter()
+            .filter_map(|(_, row)| entrant.program(row))
+        {
+            if !built.contains(&program) {
+                program.build()?;
+                built.push(program);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn print_commands(options: &Options) -> Result<()> {
+    let runner = Runner::new(options);
+    for (_, row) in &options.rows {
+        for entrant in &options.entrants {
+            if let Some(command) = runner.command(row, entrant)? {
+                let words = [command.get_program()]
+                    .into_iter()
+                    .chain(command.get_args());
+                println!("{}", words.collect::<Vec<_>>().join(" ".as_ref()).display());
+            }
+        }
+    }
+    Ok(())
+}
+
+fn compare(options: &Options) -> Result<()> {
+    // Thousands of connections need more descriptors than a shell usually allows.
+    let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    setrlimit(Resource::RLIMIT_NOFILE, most, most)?;
+
+    let runner = Runner::new(options);
+    let mut all: Vec<Standing> = Vec::new();
+    let mut faults = 0;
+    for (index, (section, row)) in options.rows.iter().enumerate() {
+        let place = format!("[{}/{}] {}", index + 1, options.rows.len(), row.name);
+        let entries = match all.last() {
+            // Another figure of the runs just made.
+            Some(last) if last.row.has_the_runs_of(row) => last.entries.clone(),
+            _ => race(&runner, options, row, &place)?,
+        };
+        let standing = Standing {
+            section,
+            row,
+            limit: runner.limit(row),
+            entries,
+        };
+        if options.smoke {
+            println!("{place}: {} entrants", standing.entries.len());
+        } else {
+            println!("{place}: {}\n{}", row.work, table::details(&standing));
+        }
+        for entry in &standing.entries {
+            let fault = match entry.setback() {
+                Some(Outcome::Failed(why)) => why,
+                Some(Outcome::Unsupported) => "it cannot run this row",
+                Some(Outcome::OutOfTime) if options.smoke => "it ran out of time",
+                _ => continue,
+            };
+            eprintln!("{} failed on {}: {fault}\n", entry.entrant.name, row.name);
+            faults += 1;
+        }
+        all.push(standing);
+    }
+
+    if !options.smoke {
+        print!("{}\n{}", table::summary(&all, &all), table::totals(&all));
+    }
+    ensure!(faults == 0, "{faults} of the entries failed");
+    if let Some(directory) = &options.docs {
+        page::write(directory, options, &all)?;
+    }
+    Ok(())
+}
+
+/// Takes the entrants in turn, so that a slow spell of the machine falls on them all.
+fn race(runner: &Runner, options: &Options, row: &Row, place: &str) -> Result<Vec<Entry>> {
+    let entrants = options.entrants.iter();
+    let mut entries: Vec<_> = entrants
+        .map(|&entrant| Entry {
+            entrant,
+            runs: Vec::new(),
+        })
+        .collect();
+    for run in 1..=options.runs {
+        for entry in entries.iter_mut().filter(|entry| entry.setback().is_none()) {
+            progress(&format!(
+                "{place}: {}, run {run} of {}",
+                entry.entrant.name, options.runs
+            ));
+            entry.runs.push(runner.run(row, entry.entrant)?);
+        }
+    }
+    progress("");
+    // A rival may lack a feature. gosched may not.
+    entries.retain(|entry| {
+        entry.entrant.role == Role::Subject
+            || !matches!(entry.setback(), Some(Outcome::Unsupported))
+    });
+    Ok(entries)
+}
+
+/// Rewrites the terminal's last line.
+fn progress(line: &str) {
+    if io::stderr().is_terminal() {
+        eprint!("\r\x1b[K{line}");
+    }
+}

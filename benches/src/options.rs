@@ -1,0 +1,171 @@
+//! The command line.
+
+use std::path::PathBuf;
+use std::{process, thread};
+
+use anyhow::{Context, Result, bail, ensure};
+use lexopt::prelude::*;
+
+use crate::catalog::{SECTIONS, Section};
+use crate::entrant::{ENTRANTS, Entrant, HOME};
+use crate::row::{Row, Target};
+
+const USAGE: &str = "\
+Compares gosched with tokio, smol, kanal, crossfire and Go.
+
+usage: compare [OPTIONS] [ROWS]...
+
+Each of ROWS is a row, a section, or else the start of some rows' names. The default is all.
+
+  -e, --entrants A,B  only these entrants
+  -r, --runs N        runs of each entrant on each row [5]
+  -s, --scale X       multiply the size of every row by X [1]
+  -w, --workers N     worker threads [the number of CPUs]
+      --list          list the sections, rows and entrants
+      --build         only build the entrants that the rows need
+      --no-build      run the entrants as they were last built
+      --print         print each entrant's command line, for perf or strace, and run nothing
+      --smoke         run every row once at a tiny size, to see that it works
+      --docs          also write docs/benchmarks.md and its chart
+";
+
+/// What to do with the chosen rows.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Action {
+    List,
+    Build,
+    Print,
+    Run,
+}
+
+pub struct Options {
+    pub action: Action,
+    pub rows: Vec<(&'static Section, Row)>,
+    pub entrants: Vec<&'static Entrant>,
+    pub runs: usize,
+    pub scale: f64,
+    pub workers: usize,
+    pub build: bool,
+    pub smoke: bool,
+    /// The directory to write the page into.
+    pub docs: Option<PathBuf>,
+}
+
+impl Options {
+    pub fn from_command_line() -> Result<Self> {
+        let mut options = Self {
+            action: Action::Run,
+            rows: Vec::new(),
+            entrants: ENTRANTS.iter().collect(),
+            runs: 5,
+            scale: 1.0,
+            workers: thread::available_parallelism()?.get(),
+            build: true,
+            smoke: false,
+            docs: None,
+        };
+        let mut filters = Vec::new();
+        let mut parser = lexopt::Parser::from_env();
+        while let Some(arg) = parser.next()? {
+            match arg {
+                Short('e') | Long("entrants") => {
+                    let names = parser.value()?.string()?;
+                    options.entrants = names.split(',').map(entrant).collect::<Result<_>>()?;
+                }
+                Short('r') | Long("runs") => options.runs = parser.value()?.parse()?,
+                Short('s') | Long("scale") => options.scale = parser.value()?.parse()?,
+                Short('w') | Long("workers") => options.workers = parser.value()?.parse()?,
+                Long("list") => options.action = Action::List,
+                Long("build") => options.action = Action::Build,
+                Long("print") => options.action = Action::Print,
+                Long("no-build") => options.build = false,
+                Long("smoke") => (options.smoke, options.runs, options.scale) = (true, 1, 0.01),
+                Long("docs") => options.docs = Some(PathBuf::from(HOME).with_file_name("docs")),
+                Short('h') | Long("help") => {
+                    print!("{USAGE}");
+                    process::exit(0);
+                }
+                Value(filter) => filters.push(filter.string()?),
+                _ => bail!("{}; see --help", arg.unexpected()),
+            }
+        }
+        ensure!(options.runs > 0, "--runs must be at least 1");
+        ensure!(options.workers > 0, "--workers must be at least 1");
+        ensure!(
+            options.scale > 0.0 && options.scale <= 1e6,
+            "--scale must be above 0, up to 1e6"
+        );
+        ensure!(
+            !options.smoke || options.docs.is_none(),
+            "--smoke gives no figures for --docs"
+        );
+        ensure!(
+            !cfg!(debug_assertions) || options.smoke || options.action == Action::List,
+            "a debug build is good only for --smoke: use `cargo run --release`"
+        );
+        options.rows = choose_rows(&filters)?;
+        Ok(options)
+    }
+}
+
+fn entrant(name: &str) -> Result<&'static Entrant> {
+    let found = ENTRANTS.iter().find(|entrant| entrant.name == name);
+    found.with_context(|| format!("no entrant is called `{name}`; see --list"))
+}
+
+/// The rows that the filters name, and those that their targets refer to.
+fn choose_rows(filters: &[String]) -> Result<Vec<(&'static Section, Row)>> {
+    let mut rows: Vec<_> = SECTIONS
+        .iter()
+        .flat_map(|section| (section.rows)().into_iter().map(move |row| (section, row)))
+        .collect();
+    if filters.is_empty() {
+        return Ok(rows);
+    }
+    let mut chosen = Vec::new();
+    for filter in filters {
+        let mut matches: Vec<_> = rows
+            .iter()
+            .filter(|(section, row)| section.name == filter || row.name == *filter)
+            .collect();
+        if matches.is_empty() {
+            matches.extend(rows.iter().filter(|(_, row)| row.name.starts_with(filter)));
+        }
+        ensure!(
+            !matches.is_empty(),
+            "no row or section is called `{filter}`; see --list"
+        );
+        for (_, row) in matches {
+            chosen.push(row.name.clone());
+            chosen.extend(row.targets.iter().filter_map(|target| match *target {
+                Target::Near(_, other) => Some(other.to_owned()),
+                _ => None,
+            }));
+        }
+    }
+    rows.retain(|(_, row)| chosen.contains(&row.name));
+    Ok(rows)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn names(filter: &str) -> Vec<String> {
+        let rows = choose_rows(&[filter.to_owned()]).unwrap();
+        rows.into_iter().map(|(_, row)| row.name).collect()
+    }
+
+    #[test]
+    fn a_filter_is_a_row_or_a_section_before_it_is_a_prefix() {
+        assert_eq!(names("spawn"), ["spawn"]);
+        assert_eq!(names("core").len(), 10);
+        assert_eq!(names("echo"), ["echo-1", "echo-100"]);
+        assert!(choose_rows(&["nothing".to_owned()]).is_err());
+    }
+
+    #[test]
+    fn a_row_brings_the_row_it_is_judged_by() {
+        assert_eq!(names("ping-pong-main"), ["ping-pong", "ping-pong-main"]);
+    }
+}

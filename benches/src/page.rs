@@ -1,0 +1,179 @@
+//! `docs/benchmarks.md`.
+
+use std::fmt::Write;
+use std::path::Path;
+use std::{env, fs, thread};
+
+use anyhow::Result;
+
+use crate::catalog::CORE;
+use crate::chart;
+use crate::entrant::{HOME, version_of};
+use crate::options::Options;
+use crate::row::Against;
+use crate::score::Standing;
+use crate::table::{self, Table};
+
+const CHART: &str = "benchmarks.svg";
+const CRATES: [&str; 7] = [
+    "tokio",
+    "tokio-util",
+    "smol",
+    "async-executor",
+    "kanal",
+    "crossfire",
+    "hyper",
+];
+
+/// Writes the page and its chart into `directory`.
+pub fn write(directory: &Path, options: &Options, all: &[Standing]) -> Result<()> {
+    let core: Vec<_> = all
+        .iter()
+        .filter(|standing| standing.section.name == CORE)
+        .collect();
+    fs::create_dir_all(directory)?;
+    fs::write(directory.join(CHART), chart::draw(&core))?;
+    fs::write(directory.join("benchmarks.md"), page(options, all)?)?;
+    Ok(())
+}
+
+fn page(options: &Options, all: &[Standing]) -> Result<String> {
+    let arguments: Vec<_> = env::args().skip(1).collect();
+    let mut page = format!(
+        "# Benchmarks\n\n\
+         This command measured every figure here and wrote the page; \
+         [benches/README.md](../benches/README.md) lists its options.\n\n\
+         ```sh\ncargo run --release --manifest-path benches/Cargo.toml -- {}\n```\n\n\
+         ![gosched against tokio and against the best rival on each core row]({CHART})\n\n{}\n\
+         Lower is better, except for requests a second. A ratio says how many times better gosched \
+         is than the rival it names, so one below 1 is a loss.\n",
+        arguments.join(" "),
+        table::totals(all),
+    );
+
+    for rows in all.chunk_by(|a, b| a.section.name == b.section.name) {
+        writeln!(
+            page,
+            "\n## {}\n\n{}",
+            rows[0].section.title,
+            table::summary(rows, all)
+        )?;
+        for Standing { row, .. } in rows {
+            writeln!(page, "- `{}`: {}.", row.name, row.work)?;
+        }
+        writeln!(
+            page,
+            "\n<details><summary>Every entrant, with CPU time, memory and threads</summary>\n"
+        )?;
+        for standing in rows {
+            writeln!(page, "{}", table::details(standing))?;
+        }
+        writeln!(page, "</details>")?;
+    }
+
+    let losses: Vec<_> = all
+        .iter()
+        .filter_map(|standing| loss(standing, all))
+        .collect();
+    writeln!(page, "\n## Losses\n")?;
+    if losses.is_empty() {
+        writeln!(
+            page,
+            "No rival beat gosched on these rows, and it missed no target.\n"
+        )?;
+    } else {
+        writeln!(
+            page,
+            "Every row where a rival is ahead or a target is missed.\n"
+        )?;
+        writeln!(
+            page,
+            "{}",
+            Table::new(&["Row", "Rival ahead", "Targets missed"], losses)
+        )?;
+    }
+    writeln!(page, "## Hardware and versions\n\n{}", setting(options)?)?;
+    Ok(page + include_str!("method.md"))
+}
+
+fn loss(standing: &Standing, all: &[Standing]) -> Option<Vec<String>> {
+    let ahead = match standing.advantage(Against::Best) {
+        Some((ratio, rival)) if ratio < 1.0 => format!("{rival}, by {:.2}×", ratio.recip()),
+        _ => String::new(),
+    };
+    let missed: Vec<_> = standing
+        .verdicts(all)
+        .into_iter()
+        .filter(|verdict| verdict.met == Some(false))
+        .map(|verdict| format!("{} (got {})", verdict.target, verdict.result))
+        .collect();
+    if let Some(gosched) = standing.entry("gosched")
+        && gosched.setback().is_some()
+    {
+        return Some(vec![
+            standing.row.name.clone(),
+            "gosched did not finish".to_owned(),
+            missed.join("; "),
+        ]);
+    }
+    let lost = !ahead.is_empty() || !missed.is_empty();
+    lost.then(|| vec![standing.row.name.clone(), ahead, missed.join("; ")])
+}
+
+fn setting(options: &Options) -> Result<Table> {
+    let processors = fs::read_to_string("/proc/cpuinfo")?;
+    let model = processors
+        .lines()
+        .find_map(|line| line.strip_prefix("model name")?.split_once(": "));
+    let model = model.map_or(env::consts::ARCH, |(_, model)| model);
+    let machine = if processors.contains(" hypervisor") {
+        ", in a virtual machine"
+    } else {
+        ""
+    };
+    let kernel = fs::read_to_string("/proc/sys/kernel/osrelease")?;
+    let kernel: String = kernel
+        .chars()
+        .take_while(|&c| c.is_ascii_digit() || c == '.')
+        .collect();
+
+    let lock = fs::read_to_string(Path::new(HOME).join("Cargo.lock"))?;
+    let crates = CRATES.iter().filter_map(|name| {
+        let (_, rest) = lock.split_once(&format!("name = \"{name}\"\nversion = \""))?;
+        Some(format!("{name} {}", rest.split('"').next()?))
+    });
+    let compilers = [
+        version_of("rustc", "--version"),
+        version_of("go", "version"),
+    ];
+    let Options {
+        runs,
+        workers,
+        scale,
+        ..
+    } = options;
+    let lines = [
+        [
+            "CPU".into(),
+            format!(
+                "{model}, {} usable{machine}",
+                thread::available_parallelism()?
+            ),
+        ],
+        ["Kernel".into(), format!("Linux {kernel}")],
+        [
+            "Compilers".into(),
+            compilers
+                .into_iter()
+                .flatten()
+                .collect::<Vec<_>>()
+                .join("; "),
+        ],
+        ["Crates".into(), crates.collect::<Vec<_>>().join(", ")],
+        [
+            "Settings".into(),
+            format!("workers {workers}, runs {runs}, scale {scale}"),
+        ],
+    ];
+    Ok(Table::new(&["Part", "Used"], lines.map(Vec::from)))
+}

@@ -1,0 +1,206 @@
+//! One run: a fresh process, watched until it reports or runs out of time.
+
+use std::io::{BufRead, BufReader};
+use std::net::{Ipv4Addr, SocketAddr};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use workloads::process::Process;
+
+use crate::entrant::Entrant;
+use crate::load;
+use crate::options::Options;
+use crate::row::{Load, Parameter, Row};
+
+/// How often an entrant's threads are counted: seldom enough not to disturb it.
+const WATCH_PERIOD: Duration = Duration::from_millis(20);
+/// A smoke test only has to tell a hang from a slow machine.
+const SMOKE_LIMIT: Duration = Duration::from_secs(60);
+
+/// What one run measured.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Sample {
+    pub value: f64,
+    /// Seconds of CPU time.
+    pub cpu: f64,
+    /// Peak resident bytes.
+    pub memory: f64,
+    /// Peak threads.
+    pub threads: f64,
+    /// Under `wrk`: the p99 latency, in microseconds.
+    pub tail: f64,
+    /// Under `wrk`: how many requests were answered.
+    pub requests: f64,
+}
+
+/// How a run ended.
+#[derive(Clone, Debug)]
+pub enum Outcome {
+    Finished(Sample),
+    /// The entrant lacks what the workload needs.
+    Unsupported,
+    OutOfTime,
+    Failed(String),
+}
+
+/// Turns rows into processes.
+pub struct Runner<'a> {
+    options: &'a Options,
+    spins_per_micro: f64,
+}
+
+impl<'a> Runner<'a> {
+    /// Times the computing loop once, so that every entrant is given the same number of steps.
+    pub fn new(options: &'a Options) -> Self {
+        const STEPS: u64 = 100_000;
+        let time = |_| {
+            let start = Instant::now();
+            std::hint::black_box(workloads::compute::spin(STEPS));
+            start.elapsed().as_secs_f64() * 1e6
+        };
+        let fastest = (0..50).map(time).fold(f64::INFINITY, f64::min);
+        Self {
+            options,
+            spins_per_micro: STEPS as f64 / fastest,
+        }
+    }
+
+    /// The command that runs a row, unless the entrant has no program for it.
+    pub fn command(&self, row: &Row, entrant: &Entrant) -> Result<Option<Command>> {
+        let Some(program) = entrant.program(row) else {
+            return Ok(None);
+        };
+        let Options {
+            scale,
+            workers,
+            smoke,
+            ..
+        } = *self.options;
+        let time_scale = if smoke { scale } else { 1.0 };
+        let mut command = Command::new(program.path()?);
+        command.arg(row.workload).arg(format!("workers={workers}"));
+        for &(key, parameter) in &row.parameters {
+            let number = match parameter {
+                Parameter::Fixed(number) => number,
+                Parameter::Size(n) => scaled(n, scale),
+                Parameter::Micros(micros) => scaled(micros, time_scale),
+                Parameter::Work(micros) => scaled(micros, time_scale * self.spins_per_micro),
+            };
+            command.arg(format!("{key}={number}"));
+        }
+        if entrant.offloads {
+            command.arg("offload=1");
+        }
+        Ok(Some(command))
+    }
+
+    /// How long a run of this row may take.
+    pub fn limit(&self, row: &Row) -> Duration {
+        if self.options.smoke {
+            SMOKE_LIMIT
+        } else {
+            row.limit.mul_f64(self.options.scale.max(1.0))
+        }
+    }
+
+    pub fn run(&self, row: &Row, entrant: &Entrant) -> Result<Outcome> {
+        let Some(mut command) = self.command(row, entrant)? else {
+            return Ok(Outcome::Unsupported);
+        };
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        let mut child = command
+            .spawn()
+            .with_context(|| format!("cannot start {command:?}"))?;
+        let process = Process(child.id());
+        let mut output = BufReader::new(child.stdout.take().expect("piped above"));
+
+        let watched = thread::scope(|scope| {
+            let (done, finished) = mpsc::channel();
+            scope.spawn(move || done.send(self.measure(row.load, process, &mut output)));
+            let (deadline, mut threads) = (Instant::now() + self.limit(row), 0.0_f64);
+            let result = loop {
+                match finished.recv_timeout(WATCH_PERIOD) {
+                    Err(RecvTimeoutError::Timeout) if Instant::now() < deadline => {
+                        threads = threads.max(process.threads().unwrap_or(0) as f64);
+                    }
+                    result => break result.ok(),
+                }
+            };
+            // This also ends whatever `measure` is still waiting for. An entrant that has closed
+            // its output is already exiting, and keeps its own status.
+            child.kill().map(|()| (result, threads))
+        });
+        let (result, threads) = watched?;
+        conclude(child, result, threads)
+    }
+
+    fn measure(&self, load: Load, process: Process, output: &mut impl BufRead) -> Result<Sample> {
+        let mut line = String::new();
+        if output.read_line(&mut line)? == 0 {
+            bail!("it reported nothing");
+        }
+        let field = |key: &str| -> Result<f64> {
+            let value = line
+                .split_whitespace()
+                .find_map(|pair| pair.strip_prefix(key));
+            Ok(value
+                .with_context(|| format!("no {key} in `{line}`"))?
+                .parse()?)
+        };
+        let server = || -> Result<_> {
+            let address = SocketAddr::from((Ipv4Addr::LOCALHOST, field("port=")? as u16));
+            Ok(load::Server {
+                process,
+                address,
+                scale: self.options.scale,
+            })
+        };
+        match load {
+            Load::None => Ok(Sample {
+                value: field("value=")?,
+                cpu: field("cpu=")?,
+                memory: field("memory=")?,
+                threads: field("threads=")?,
+                ..Sample::default()
+            }),
+            Load::Paced => server()?.paced(),
+            Load::Idle => server()?.idle(),
+            Load::Wrk {
+                connections,
+                keep_alive,
+                silent,
+            } => server()?.wrk(connections, keep_alive, silent),
+        }
+    }
+}
+
+fn conclude(child: Child, result: Option<Result<Sample>>, threads: f64) -> Result<Outcome> {
+    let exit = child.wait_with_output()?;
+    Ok(match result {
+        Some(Ok(sample)) => Outcome::Finished(Sample {
+            threads: sample.threads.max(threads),
+            ..sample
+        }),
+        _ if exit.status.code() == Some(workloads::UNSUPPORTED) => Outcome::Unsupported,
+        Some(Err(error)) => {
+            let stderr = String::from_utf8_lossy(&exit.stderr);
+            Outcome::Failed(format!(
+                "{error:#} ({})\n{}",
+                exit.status,
+                stderr.trim_end()
+            ))
+        }
+        None => Outcome::OutOfTime,
+    })
+}
+
+/// Rounds up, so that no size becomes zero.
+pub fn scaled(number: u64, factor: f64) -> u64 {
+    (number as f64 * factor).ceil() as u64
+}
