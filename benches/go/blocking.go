@@ -1,11 +1,11 @@
 package main
 
 import (
-	"os"
 	"runtime"
 	"sync/atomic"
 	"syscall"
 	"time"
+	_ "unsafe" // for go:linkname
 )
 
 // block keeps the thread in the kernel. Like every blocking call in Go, it tells the scheduler.
@@ -68,13 +68,22 @@ func spawnAndJoin(j job) float64 {
 	return nanosEach(start, batch*rounds)
 }
 
+// The pair that package syscall puts around every call that may block.
+//
+//go:linkname entersyscall runtime.entersyscall
+func entersyscall()
+
+//go:linkname exitsyscall runtime.exitsyscall
+func exitsyscall()
+
 func blockInPlace(j job) float64 {
-	n, parent := j.get("n"), uintptr(os.Getppid())
+	n, sum := j.get("n"), 0
 	start := time.Now()
-	for range n {
-		// Unlike os.Getppid, this announces the call.
-		id, _, _ := syscall.Syscall(syscall.SYS_GETPPID, 0, 0, 0)
-		check(id == parent, "wrong parent")
+	for i := range n {
+		entersyscall()
+		sum += i
+		exitsyscall()
 	}
+	check(sum == sumBelow(n), "wrong sum")
 	return nanosEach(start, n)
 }

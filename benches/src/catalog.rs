@@ -37,6 +37,9 @@ const CHANNEL_TARGETS: &[Target] = &[Times(2.0, One("go")), Times(1.0, BestRust)
 const OPERATION_TARGETS: &[Target] = &[Times(2.0, One("tokio")), Times(1.0, One("go"))];
 const NO_HARM: &[Target] = &[Times(1.0 / 1.05, One("tokio")), CpuWithin(1.1)];
 
+/// Rows that ask only how gosched stands to tokio and Go leave the others out, to save time.
+const BIG_THREE: &[&str] = &["gosched", "tokio", "go"];
+
 /// How long a hog computes between yields, in microseconds.
 const HOG: u64 = 40_000;
 
@@ -44,30 +47,30 @@ const HOG: u64 = 40_000;
 fn core() -> Vec<Row> {
     vec![
         Row::new("spawn", "ns/task", "Batches of 1,000 detached tasks, then a wait")
-            .size(500_000).with("batch", 1000).beat(2.0),
+            .size(300_000).with("batch", 1000).beat(2.0),
         Row::new("spawn-await", "ns", "One child at a time")
-            .size(600_000).beat(3.5),
+            .size(500_000).beat(3.5),
         Row::new("chain", "ns", "Each task spawns the next")
-            .size(1_000_000).with("depth", 100_000).beat(4.0),
+            .size(800_000).with("depth", 100_000).beat(4.0),
         Row::new("skynet", "ns/task", "A tree of joined tasks with a million leaves")
             .size(1_000_000).limit(10).beat(8.0),
         Row::new("yield", "ns", "1,000 tasks yield")
-            .size(2_000_000).with("tasks", 1000).beat(2.0),
+            .size(1_500_000).with("tasks", 1000).beat(2.0),
         ping_pong("Two tasks, capacity 1", 1).beat(2.0),
         Row::new("fan-in", "ns/message", "4 senders, capacity 128")
-            .size(2_000_000).with("senders", 4).with("capacity", 128).beat(1.1),
+            .size(1_500_000).with("senders", 4).with("capacity", 128).beat(1.1),
         Row::new("sieve", "ns/message", "A chain of 1,754 filters, capacity 1")
             .size(15_000).with("capacity", 1).beat(1.4),
         Row::new("mutex", "ns", "64 tasks contend to add to a counter")
-            .size(2_000_000).with("tasks", 64).beat(1.0),
+            .size(1_000_000).with("tasks", 64).beat(1.0),
         Row::new("timeout", "ns", "100 tasks each arm a timer, yield, and cancel it")
-            .size(800_000).with("tasks", 100).beat(3.0),
+            .size(500_000).with("tasks", 100).beat(3.0),
     ]
 }
 
 fn ping_pong(work: &str, capacity: u64) -> Row {
     Row::new("ping-pong", "ns/message", work)
-        .size(1_500_000)
+        .size(1_000_000)
         .with("capacity", capacity)
 }
 
@@ -80,8 +83,8 @@ fn system() -> Vec<Row> {
     vec![
         Row::new("short-sleep", "µs", "Median lateness of a 200 µs sleep")
             .size(150).with("sleep", 200).beat(1.0),
-        echo(1, "64 bytes there and back on one loopback connection").size(10_000).beat(1.03),
-        echo(100, "The same on 100 connections").size(40_000).beat(1.08),
+        echo(1, "64 bytes there and back on one loopback connection").size(8000).beat(1.03),
+        echo(100, "The same on 100 connections").size(25_000).beat(1.08),
         Row::new("parked", "bytes/task", "Resident memory of a million sleeping tasks")
             .size(1_000_000).limit(30).beat(1.2),
     ]
@@ -106,12 +109,14 @@ fn blocking() -> Vec<Row> {
             .size(1000).time("block", 10_000).limit(2).beat(1.0),
     ];
     rows.extend([100, 1000, 10_000, 100_000].map(|micros| {
-        beside_blockers(micros).named(format!("blocks-{}", time_label(micros, ""))).limit(2)
+        beside_blockers(micros).named(format!("blocks-{}", time_label(micros, "")))
+            .among(BIG_THREE).limit(2)
     }));
     rows.extend([4, 32, 256].map(|hogs| {
-        let work = format!("Median wait for an echo; {hogs} tasks compute 40 ms at a time");
+        let work = format!("p99 wait for an echo; {hogs} tasks compute 40 ms at a time");
         echo_server(format!("hogs-{hogs}"), "µs", work)
-            .under(Load::Paced).with("hogs", hogs).computing(HOG).limit(3)
+            .under(Load::Paced).reporting(Figure::Tail).with("hogs", hogs).computing(HOG)
+            .among(&["gosched", "tokio", "go", "tokio-offload"]).limit(3)
     }));
     rows.into_iter().map(Row::holding_threads).collect()
 }
@@ -119,7 +124,7 @@ fn blocking() -> Vec<Row> {
 #[rustfmt::skip]
 fn channels() -> Vec<Row> {
     let mut rows = vec![ping_pong("Two tasks, capacity 0", 0).named("rendezvous")];
-    rows.extend([(2, 1_000_000), (4, 800_000), (16, 400_000)].map(|(channels, n)| {
+    rows.extend([(2, 1_000_000), (4, 800_000), (16, 300_000)].map(|(channels, n)| {
         let work = format!("One task selects over {channels} channels of capacity 128, a sender on each");
         Row::new("select", "ns/message", work).named(format!("select-{channels}"))
             .size(n).with("channels", channels).with("capacity", 128)
@@ -134,7 +139,7 @@ fn channels() -> Vec<Row> {
     let mut rows: Vec<_> = rows.into_iter().map(|row| row.aim(CHANNEL_TARGETS)).collect();
     rows.push(
         Row::new("ping-pong-main", "ns/message", "Ping-pong with `main` as one side")
-            .size(50_000).with("capacity", 1).aim(&[Near(1.2, "ping-pong")]),
+            .size(300_000).with("capacity", 1).among(BIG_THREE).aim(&[Near(1.2, "ping-pong")]),
     );
     rows
 }
@@ -147,18 +152,18 @@ fn operations() -> Vec<Row> {
         Row::new("foreign-wake", "ns/wake", "Another thread wakes batches of 1,000 tasks")
             .size(500_000).with("batch", 1000),
         Row::new("spawn-blocking", "ns/call", "Batches of 100 calls that return at once")
-            .size(100_000).with("batch", 100),
+            .size(30_000).with("batch", 100),
         Row::new("context", "ns", "Derive a context, cancel it, and look")
             .size(1_500_000),
         Row::new("wait-group", "ns/task", "Start 10 tasks in a new group, then wait")
             .size(400_000).with("batch", 10),
         Row::new("rwlock", "ns", "64 tasks, with 9 reads to each write")
-            .size(1_500_000).with("tasks", 64).with("reads", 9),
+            .size(1_000_000).with("tasks", 64).with("reads", 9),
         Row::new("timers", "ns/timer", "A million timers fire: 100,000 tasks sleep 1 ms ten times")
             .size(1_000_000).with("each", 10).with("sleep", 1000),
     ];
-    let in_place = Row::new("block-in-place", "ns", "Announce a system call that returns at once")
-        .size(200_000).aim(&[Times(10.0, One("tokio"))]);
+    let in_place = Row::new("block-in-place", "ns", "Announce a call that returns at once")
+        .size(500_000).aim(&[Times(10.0, One("tokio"))]);
     rows.into_iter().map(|row| row.aim(OPERATION_TARGETS)).chain([in_place]).collect()
 }
 
@@ -185,12 +190,12 @@ fn harm() -> Vec<Row> {
     ]);
     let idle = echo_server("idle", "wake-ups/s", "A server with one silent connection")
         .under(Load::Idle).with("hogs", 0).computing(0).aim(&[AtMost(5.0)]);
-    rows.into_iter().map(|row| row.aim(NO_HARM)).chain([idle]).collect()
+    rows.into_iter().map(|row| row.aim(NO_HARM)).chain([idle]).map(|row| row.among(BIG_THREE)).collect()
 }
 
 #[rustfmt::skip]
 fn tokio_scenarios() -> Vec<Row> {
-    vec![
+    [
         Row::new("spawn", "ns/task", "A task spawns batches of 10,000")
             .named("rt-spawn-local").size(300_000).with("batch", 10_000),
         Row::new("foreign-join", "ns/task", "Another thread spawns and joins batches of 10,000")
@@ -204,8 +209,8 @@ fn tokio_scenarios() -> Vec<Row> {
         Row::new("yield", "ns", "200 tasks yield")
             .named("rt-yield-many").size(1_000_000).with("tasks", 200),
         Row::new("chain", "ns", "Chains of 1,000 spawns")
-            .named("rt-chained-spawn").size(800_000).with("depth", 1000),
-    ]
+            .named("rt-chained-spawn").size(500_000).with("depth", 1000),
+    ].map(|row| row.among(&["gosched", "drop-in", "tokio", "go"])).into()
 }
 
 #[rustfmt::skip]

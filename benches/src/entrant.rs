@@ -87,6 +87,12 @@ impl Entrant {
     /// The program to run for a row. It may still turn the workload down.
     pub fn program(&self, row: &Row) -> Option<Program> {
         match row.load {
+            _ if row
+                .entrants
+                .is_some_and(|names| !names.contains(&self.name)) =>
+            {
+                None
+            }
             _ if self.offloads && !row.holds_threads => None,
             Load::Wrk { .. } => self.http_program,
             _ => Some(self.program),

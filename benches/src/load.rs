@@ -29,7 +29,7 @@ pub struct Server {
 }
 
 impl Server {
-    /// The median wait for an echo, in microseconds.
+    /// The median and p99 waits for an echo, in microseconds.
     pub fn paced(&self) -> Result<Sample> {
         let mut stream = self.connect()?;
         thread::sleep(HEAD_START);
@@ -42,7 +42,8 @@ impl Server {
                 thread::sleep(due.saturating_duration_since(Instant::now()));
             }
             Ok(Sample {
-                value: percentile(waits, 50).as_secs_f64() * 1e6,
+                value: percentile(waits.clone(), 50).as_secs_f64() * 1e6,
+                tail: percentile(waits, 99).as_secs_f64() * 1e6,
                 ..Sample::default()
             })
         })

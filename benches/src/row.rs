@@ -14,6 +14,8 @@ pub struct Row {
     pub load: Load,
     pub figure: Figure,
     pub targets: Vec<Target>,
+    /// The only entrants that take part, if not all.
+    pub entrants: Option<&'static [&'static str]>,
     /// Whether its tasks block or compute, which tokio would have one move to `spawn_blocking`.
     pub holds_threads: bool,
     /// How long a run may take at the usual size.
@@ -96,6 +98,7 @@ impl Row {
             load: Load::None,
             figure: Figure::Cost,
             targets: Vec::new(),
+            entrants: None,
             holds_threads: false,
             limit: Duration::from_secs(4),
         }
@@ -141,6 +144,13 @@ impl Row {
 
     pub fn reporting(self, figure: Figure) -> Self {
         Self { figure, ..self }
+    }
+
+    pub fn among(self, entrants: &'static [&'static str]) -> Self {
+        Self {
+            entrants: Some(entrants),
+            ..self
+        }
     }
 
     pub fn holding_threads(self) -> Self {

@@ -30,7 +30,7 @@ pub struct Sample {
     pub memory: f64,
     /// Peak threads.
     pub threads: f64,
-    /// Under `wrk`: the p99 latency, in microseconds.
+    /// Under a client's load: the p99 latency, in microseconds.
     pub tail: f64,
     /// Under `wrk`: how many requests were answered.
     pub requests: f64,

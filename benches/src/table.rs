@@ -58,6 +58,7 @@ fn number(value: f64) -> String {
 
 fn figure(standing: &Standing, entry: &Entry) -> String {
     match (entry.medians(standing.row.figure), entry.setback()) {
+        (Some(medians), _) if entry.runs.len() == 1 => number(medians.value),
         (Some(medians), _) => format!("{} ±{:.0}%", number(medians.value), medians.spread * 100.0),
         (_, Some(Outcome::OutOfTime)) => format!("not done in {} s", standing.limit.as_secs()),
         (_, Some(Outcome::Unsupported)) => "unsupported".to_owned(),

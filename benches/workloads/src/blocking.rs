@@ -3,7 +3,7 @@
 //! With `offload=1` each such stretch goes through `spawn_blocking`; otherwise nothing tells the
 //! runtime.
 
-use std::os::unix::process::parent_id;
+use std::hint::black_box;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
@@ -40,11 +40,11 @@ pub fn in_place<R: BlockInPlace>(runtime: &R, job: &Job) -> Option<f64> {
     if job.workload() != "block-in-place" {
         return None;
     }
-    let (n, parent) = (job.get("n"), parent_id());
+    let n = job.get("n");
     Some(runtime.run(async move {
         let start = Instant::now();
-        for _ in 0..n {
-            assert_eq!(R::block_in_place(parent_id), parent);
+        for i in 0..n {
+            assert_eq!(R::block_in_place(|| black_box(i)), i);
         }
         nanos_each(start, n)
     }))
