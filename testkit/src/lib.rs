@@ -3,7 +3,9 @@
 mod deadline;
 mod probes;
 mod process;
+mod runtimes;
 
 pub use deadline::{DEADLINE, deadline, wait_until};
 pub use probes::{CountingAllocator, DropCounter, DropToken, WakeCounter};
 pub use process::{Finished, child, child_with, example, isolated, run};
+pub use runtimes::{PROCS, on_each_runtime, on_procs, on_runtime};

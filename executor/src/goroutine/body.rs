@@ -1,0 +1,170 @@
+//! The future that `async-task` polls: the user's, plus aborting, panics and the registry.
+
+use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+use std::pin::Pin;
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::task::{Context, Poll, Waker};
+
+use super::{
+    ABORTED, Address, CURRENT, ENDED, Goroutine, Home, JoinError, Kind, NO_REASON, NO_SHARD,
+};
+use crate::panic::{self, Panic};
+
+pin_project_lite::pin_project! {
+    pub(super) struct Body<H, F> {
+        #[pin]
+        future: Option<F>,
+        home: PhantomData<fn(H)>,
+    }
+}
+
+/// A goroutine's result. `async-task` aborts the process if a result that nobody took panics as it
+/// is dropped; this contains that panic instead.
+#[derive(Debug)]
+pub(super) struct Outcome<T>(ManuallyDrop<Result<T, JoinError>>);
+
+impl<T> Outcome<T> {
+    pub(super) fn into_result(self) -> Result<T, JoinError> {
+        // SAFETY: `self` is never dropped, so the value is taken once.
+        unsafe { ManuallyDrop::take(&mut ManuallyDrop::new(self).0) }
+    }
+}
+
+impl<T> Drop for Outcome<T> {
+    fn drop(&mut self) {
+        // SAFETY: the value is not used again.
+        panic::contain(|| unsafe { ManuallyDrop::drop(&mut self.0) });
+    }
+}
+
+impl<H: Home, F: Future> Body<H, F> {
+    #[inline(always)]
+    pub(super) fn new(future: F) -> Self {
+        Self {
+            future: Some(future),
+            home: PhantomData,
+        }
+    }
+}
+
+impl<H: Home, F: Future> Future for Body<H, F> {
+    type Output = Outcome<F::Output>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        // SAFETY: only `async-task` polls a `Body`, with the goroutine's own waker.
+        let this = unsafe { Polling::<H>::begin(cx.waker()) };
+        let mut slot = self.project().future;
+        let mut result = match slot.as_mut().as_pin_mut().filter(|_| !this.is_cancelled()) {
+            None => Err(None),
+            Some(future) => match Panic::catch(|| future.poll(cx)) {
+                Ok(Poll::Pending) if this.park() => return Poll::Pending,
+                Ok(Poll::Pending) => Err(None),
+                Ok(Poll::Ready(output)) => Ok(output),
+                Err(panic) => Err(Some(panic)),
+            },
+        };
+        if let Err(panic) = Panic::catch(|| slot.set(None)) {
+            // The first panic is the one worth reporting.
+            if !matches!(result, Err(Some(_))) {
+                let output = std::mem::replace(&mut result, Err(Some(panic)));
+                panic::contain(|| drop(output));
+            }
+        }
+        let result = result.map_err(|panic| this.fail(panic));
+        this.end();
+        Poll::Ready(Outcome(ManuallyDrop::new(result)))
+    }
+}
+
+/// One poll of one goroutine: the part of a [`Body`] that does not depend on the future's type.
+struct Polling<'a, H> {
+    address: Address,
+    goroutine: &'a Goroutine,
+    home: &'a H,
+    waker: &'a Waker,
+    outer: Option<Address>,
+}
+
+impl<'a, H: Home> Polling<'a, H> {
+    /// # Safety
+    ///
+    /// `waker` is the one that `async-task` passed to the `Body` of a goroutine whose home is an `H`.
+    #[inline(always)]
+    unsafe fn begin(waker: &'a Waker) -> Self {
+        // SAFETY: the data of that waker is the address of the allocation, which the running
+        // `Runnable` keeps alive. Whoever polls a goroutine holds its home.
+        let (address, goroutine, home) = unsafe {
+            let address = Address(NonNull::new_unchecked(waker.data().cast_mut()));
+            let goroutine = address.goroutine();
+            (
+                address,
+                goroutine,
+                &*goroutine.home.load(Relaxed).cast::<H>(),
+            )
+        };
+        goroutine.wait_reason.store(NO_REASON, Relaxed);
+        Self {
+            address,
+            goroutine,
+            home,
+            waker,
+            outer: CURRENT.replace(Some(address)),
+        }
+    }
+
+    #[inline(always)]
+    fn is_cancelled(&self) -> bool {
+        self.goroutine.flags.load(Relaxed) & ABORTED != 0 || self.home.is_closing()
+    }
+
+    /// Returns false if the registry has closed, when nothing would end the goroutine later.
+    #[inline(always)]
+    fn park(&self) -> bool {
+        self.goroutine.shard.load(Relaxed) != NO_SHARD || self.register()
+    }
+
+    #[inline(never)]
+    fn register(&self) -> bool {
+        let shard = self.home.nearest_shard();
+        // SAFETY: the address is the waker's.
+        let registered = unsafe { self.home.registry(shard).insert(self.address, self.waker) };
+        if registered {
+            self.goroutine.shard.store(shard, Relaxed);
+        }
+        // A P that is added during shutdown has a registry that nobody closes.
+        registered && !self.home.is_closing()
+    }
+
+    #[cold]
+    fn fail(&self, panic: Option<Panic>) -> JoinError {
+        match (panic, self.goroutine.kind) {
+            (Some(panic), Kind::Detached) => {
+                self.home.unrecovered(self.goroutine, panic);
+                JoinError::new(self.goroutine.id, None)
+            }
+            (panic, _) => JoinError::new(self.goroutine.id, panic),
+        }
+    }
+
+    #[inline(always)]
+    fn end(&self) {
+        let shard = self.goroutine.shard.load(Relaxed);
+        if shard != NO_SHARD {
+            // SAFETY: `register` inserted it there with this waker, and a goroutine ends once.
+            unsafe { self.home.registry(shard).remove(self.goroutine, self.waker) };
+        }
+        // A store may erase a late `ABORTED`, which no longer means anything.
+        self.goroutine.flags.store(ENDED, Release);
+        self.home.count_end();
+    }
+}
+
+impl<H> Drop for Polling<'_, H> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        CURRENT.set(self.outer);
+    }
+}

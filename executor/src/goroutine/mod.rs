@@ -1,0 +1,242 @@
+//! G: one `async-task` allocation, which holds a [`Goroutine`] and the user's future.
+//!
+//! # Invariants
+//!
+//! - A goroutine ends inside a poll of its [`Body`], whether it returns, panics, is aborted or is
+//!   shut down. So its destructors run where its polls do, and a waker never runs them.
+//! - From its first `Pending` to its end it is in a [`Registry`], which holds a reference to it.
+//! - Its [`Home`] outlives its future, although it holds no count on it (a count would be a cache
+//!   line that every spawn writes). Before its first `Pending` nothing can wake it, and whoever
+//!   spawns or polls it holds the home. After that, the home's owner keeps the home alive until it
+//!   closes the registry, and a closed registry keeps it alive until its last goroutine leaves.
+#![allow(unsafe_code)]
+
+mod body;
+mod id;
+mod join;
+mod registry;
+
+use std::cell::Cell;
+use std::mem::ManuallyDrop;
+use std::panic::Location;
+use std::ptr::{self, NonNull};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU16, AtomicU32};
+use std::task::Waker;
+
+use async_task::{ScheduleInfo, WithInfo};
+
+use self::body::Body;
+pub use self::id::GoroutineId;
+pub use self::join::{AbortHandle, JoinError, JoinHandle};
+pub(crate) use self::registry::Registry;
+use crate::budget;
+use crate::panic::Panic;
+use crate::wait::WaitReason;
+
+/// A place in the user's source.
+pub(crate) type Site = &'static Location<'static>;
+
+/// The right to poll a goroutine once.
+pub(crate) type Runnable = async_task::Runnable<Goroutine>;
+
+/// Where goroutines live: a scheduler, or a [`LocalSet`](crate::LocalSet).
+pub(crate) trait Home: Sized + 'static {
+    /// Queues a goroutine that has been woken. `home` may be freed once the goroutine is queued,
+    /// which is why it is not a reference.
+    ///
+    /// # Safety
+    ///
+    /// `home` is the goroutine's own, and came from `Arc::as_ptr`.
+    unsafe fn wake(home: *const Self, runnable: Runnable, yielded: bool);
+
+    /// Whether goroutines are now cancelled instead of polled.
+    fn is_closing(&self) -> bool;
+
+    /// The shard of the registry that is nearest to this thread.
+    fn nearest_shard(&self) -> u16;
+
+    fn registry(&self, shard: u16) -> &Registry;
+
+    /// Called once for each goroutine, after its future has been dropped.
+    fn count_end(&self);
+
+    /// Deals with the panic of a goroutine that nobody can join.
+    fn unrecovered(&self, goroutine: &Goroutine, panic: Panic);
+}
+
+/// Whether a goroutine has a handle to take its panic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    /// Started by `go`.
+    Detached,
+    /// Started by `spawn`.
+    Joinable,
+}
+
+/// Asked to end at its next poll.
+const ABORTED: u8 = 1 << 0;
+/// Its future has been dropped.
+const ENDED: u8 = 1 << 1;
+
+const NO_REASON: u8 = u8::MAX;
+const NO_SHARD: u16 = u16::MAX;
+
+/// What the runtime knows of a goroutine. Every parked goroutine pays for each byte.
+#[derive(Debug)]
+pub(crate) struct Goroutine {
+    pub(crate) id: GoroutineId,
+    pub(crate) site: Site,
+    pub(crate) kind: Kind,
+    home: AtomicPtr<()>,
+    flags: AtomicU8,
+    wait_reason: AtomicU8,
+    wait_site: AtomicPtr<Location<'static>>,
+    /// Its place in the registry. `slot` changes only under that shard's lock.
+    shard: AtomicU16,
+    slot: AtomicU32,
+}
+
+impl Goroutine {
+    #[inline]
+    pub(crate) fn note_wait(&self, reason: WaitReason, site: Site) {
+        self.wait_reason.store(reason as u8, Relaxed);
+        self.wait_site
+            .store(ptr::from_ref(site).cast_mut(), Relaxed);
+    }
+
+    /// The wait that its latest poll noted.
+    #[inline]
+    pub(crate) fn wait(&self) -> Option<(WaitReason, Site)> {
+        let reason = WaitReason::from_code(self.wait_reason.load(Relaxed))?;
+        // SAFETY: the pointer is null, or came from a `Site`.
+        Some((reason, unsafe { self.wait_site.load(Relaxed).as_ref() }?))
+    }
+
+    fn has_ended(&self) -> bool {
+        // Acquire, with the store in `Body::end`: its destructors have run.
+        self.flags.load(Acquire) & ENDED != 0
+    }
+}
+
+/// A goroutine's address. It keeps nothing alive.
+#[derive(Clone, Copy, Debug)]
+struct Address(NonNull<()>);
+
+// SAFETY: it gives access only to a `Goroutine` and a `Waker`, which are `Send` and `Sync`.
+unsafe impl Send for Address {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Address {}
+
+impl Address {
+    #[inline]
+    fn of(runnable: Runnable) -> (Self, Runnable) {
+        let raw = runnable.into_raw();
+        // SAFETY: straight from `into_raw`.
+        (Self(raw), unsafe { Runnable::from_raw(raw) })
+    }
+
+    /// # Safety
+    ///
+    /// Something else keeps the allocation alive for `'a`.
+    #[inline]
+    unsafe fn goroutine<'a>(self) -> &'a Goroutine {
+        // SAFETY: the allocation is alive, and this `Runnable` is neither run nor dropped.
+        unsafe { &*ptr::from_ref(ManuallyDrop::new(Runnable::from_raw(self.0)).metadata()) }
+    }
+
+    /// # Safety
+    ///
+    /// Something else holds a reference to the allocation during the call.
+    unsafe fn waker(self) -> Waker {
+        // SAFETY: as in `goroutine`.
+        ManuallyDrop::new(unsafe { Runnable::from_raw(self.0) }).waker()
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::waker`].
+    unsafe fn abort(self) {
+        // SAFETY: the caller's promise.
+        let (goroutine, waker) = unsafe { (self.goroutine(), self.waker()) };
+        // The wake-up publishes the flag to the next poll.
+        if goroutine.flags.fetch_or(ABORTED, AcqRel) == 0 {
+            waker.wake();
+        }
+    }
+}
+
+thread_local! {
+    /// Set only while a `Body` is being polled, which keeps the goroutine alive.
+    static CURRENT: Cell<Option<Address>> = const { Cell::new(None) };
+}
+
+/// Calls `body` with the goroutine that this thread is polling, if there is one.
+#[inline]
+pub(crate) fn with_current<R>(body: impl FnOnce(&Goroutine) -> R) -> Option<R> {
+    // SAFETY: see `CURRENT`.
+    CURRENT
+        .get()
+        .map(|address| body(unsafe { address.goroutine() }))
+}
+
+/// Polls a goroutine once, on a full budget.
+#[inline]
+pub(crate) fn run(runnable: Runnable) {
+    budget::refill();
+    runnable.run();
+}
+
+/// Allocates a goroutine, which starts when its `Runnable` is run.
+///
+/// # Safety
+///
+/// - `home` came from `Arc::as_ptr`, and its owner closes its registry before letting go of it.
+/// - If the future or its output is not `Send`, the goroutine is run only on this thread.
+/// - If they are not `'static`, the goroutine is joined before what they borrow goes away.
+#[inline(always)]
+pub(crate) unsafe fn create<H: Home, F: Future>(
+    home: *const H,
+    future: F,
+    site: Site,
+    kind: Kind,
+) -> (Runnable, JoinHandle<F::Output>) {
+    let goroutine = Goroutine {
+        id: GoroutineId::next(),
+        site,
+        kind,
+        home: AtomicPtr::new(home.cast_mut().cast()),
+        flags: AtomicU8::new(0),
+        wait_reason: AtomicU8::new(NO_REASON),
+        wait_site: AtomicPtr::new(ptr::null_mut()),
+        shard: AtomicU16::new(NO_SHARD),
+        slot: AtomicU32::new(0),
+    };
+    let builder = async_task::Builder::new().metadata(goroutine);
+    // SAFETY: the caller's promises are those that `spawn_unchecked` asks for.
+    let (runnable, task) =
+        unsafe { builder.spawn_unchecked(|_| Body::<H, F>::new(future), WithInfo(schedule::<H>)) };
+    let (address, runnable) = Address::of(runnable);
+    (runnable, JoinHandle::new(task, address))
+}
+
+/// Takes a count on a goroutine's home, to use it after the goroutine has been queued.
+///
+/// # Safety
+///
+/// As for [`Home::wake`], and the caller holds the goroutine's `Runnable`.
+pub(crate) unsafe fn retain<H: Home>(home: *const H) -> Arc<H> {
+    // SAFETY: there is a `Runnable`, so the future is alive, and so is its home.
+    unsafe {
+        Arc::increment_strong_count(home);
+        Arc::from_raw(home)
+    }
+}
+
+/// Zero-sized, which spares `async-task` two reference counts for each wake-up.
+fn schedule<H: Home>(runnable: Runnable, info: ScheduleInfo) {
+    let home = runnable.metadata().home.load(Relaxed).cast();
+    // SAFETY: `create` stored it, with this `H`.
+    unsafe { H::wake(home, runnable, info.woken_while_running) }
+}

@@ -1,0 +1,149 @@
+//! Goroutines that are not `Send`.
+#![allow(unsafe_code)]
+
+use std::marker::PhantomData;
+use std::panic::Location;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::task::{Context, Poll};
+use std::{iter, thread};
+
+use concurrent_queue::ConcurrentQueue;
+use futures::task::AtomicWaker;
+
+use crate::goroutine::{self, Goroutine, Home, JoinHandle, Kind, Registry, Runnable};
+use crate::panic::Panic;
+
+/// Goroutines polled before the set lets its own poller get on with other things.
+const BATCH: usize = 61;
+
+/// A set of goroutines that stay on one thread, and run when the set is polled.
+///
+/// They use the timers and the netpoller of whichever runtime is current there. Dropping the set
+/// cancels those that remain.
+#[derive(Debug, Default)]
+pub struct LocalSet {
+    home: Arc<LocalHome>,
+    this_thread: PhantomData<*const ()>,
+}
+
+#[derive(Debug)]
+struct LocalHome {
+    queue: ConcurrentQueue<Runnable>,
+    poller: AtomicWaker,
+    parked: Registry,
+    alive: AtomicUsize,
+    closing: AtomicBool,
+}
+
+impl Default for LocalHome {
+    fn default() -> Self {
+        Self {
+            queue: ConcurrentQueue::unbounded(),
+            poller: AtomicWaker::new(),
+            parked: Registry::default(),
+            alive: AtomicUsize::new(0),
+            closing: AtomicBool::new(false),
+        }
+    }
+}
+
+impl LocalSet {
+    /// An empty set.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a goroutine.
+    #[track_caller]
+    pub fn spawn<F: Future + 'static>(&self, future: F) -> JoinHandle<F::Output> {
+        self.home.alive.fetch_add(1, Relaxed);
+        // SAFETY: the set cannot leave this thread, only the set runs its goroutines, and it closes
+        // the registry when dropped.
+        let (runnable, handle) = unsafe {
+            goroutine::create(
+                Arc::as_ptr(&self.home),
+                future,
+                Location::caller(),
+                Kind::Joinable,
+            )
+        };
+        self.home.push(runnable);
+        handle
+    }
+
+    /// Runs the goroutines that are ready, in the order of their wake-ups. Ready when none is left.
+    pub fn poll(&self, cx: &mut Context<'_>) -> Poll<()> {
+        // Unregistered meanwhile, so that wake-ups within the set do not wake its poller.
+        drop(self.home.poller.take());
+        self.queued().take(BATCH).for_each(goroutine::run);
+        self.home.poller.register(cx.waker());
+        if !self.home.queue.is_empty() {
+            cx.waker().wake_by_ref();
+        }
+        if self.home.alive.load(Relaxed) == 0 {
+            Poll::Ready(())
+        } else {
+            Poll::Pending
+        }
+    }
+
+    /// Cancels every goroutine, and those that are added later when it is called again or dropped.
+    /// It must not be called from one of the set's own goroutines.
+    pub fn shut_down(&self) {
+        self.home.closing.store(true, Relaxed);
+        self.home.parked.close(self.home.clone());
+        // One that is not queued is in the hands of a waker on another thread.
+        while self.home.alive.load(Relaxed) > 0 {
+            self.queued().for_each(goroutine::run);
+            thread::yield_now();
+        }
+    }
+
+    fn queued(&self) -> impl Iterator<Item = Runnable> {
+        iter::from_fn(|| self.home.queue.pop().ok())
+    }
+}
+
+impl Drop for LocalSet {
+    fn drop(&mut self) {
+        self.shut_down();
+    }
+}
+
+impl LocalHome {
+    fn push(&self, runnable: Runnable) {
+        self.queue
+            .push(runnable)
+            .expect("the queue is unbounded and never closed");
+        self.poller.wake();
+    }
+}
+
+impl Home for LocalHome {
+    unsafe fn wake(home: *const Self, runnable: Runnable, _yielded: bool) {
+        // SAFETY: the caller's promise, and we hold the `Runnable`.
+        unsafe { goroutine::retain(home) }.push(runnable);
+    }
+
+    fn is_closing(&self) -> bool {
+        self.closing.load(Relaxed)
+    }
+
+    fn nearest_shard(&self) -> u16 {
+        0
+    }
+
+    fn registry(&self, _shard: u16) -> &Registry {
+        &self.parked
+    }
+
+    fn count_end(&self) {
+        self.alive.fetch_sub(1, Relaxed);
+    }
+
+    fn unrecovered(&self, _goroutine: &Goroutine, _panic: Panic) {
+        unreachable!("every goroutine of a set has a handle");
+    }
+}

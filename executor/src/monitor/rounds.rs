@@ -1,0 +1,283 @@
+//! The monitor's loop: look, act, sleep.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::crowds::{Cause, Crowds};
+use super::decision::{self, Demand, Evidence, QUICKEST, SLOWEST, Situation, TIME_SLICE, WARY};
+use super::probe::ThreadState;
+use super::{BlockKind, Notice, sharpen_timeouts};
+use crate::scheduler::{Machine, PollId, Scheduler};
+use crate::time::Nanos;
+
+/// How long every P must have been idle before the monitor stops looking.
+const REST_AFTER: Duration = Duration::from_millis(40);
+/// A period longer than this is followed up with a second look at a poll just seen.
+const NEEDS_SECOND_LOOK: Duration = Duration::from_micros(120);
+
+pub(super) struct Rounds<'a> {
+    scheduler: &'a Arc<Scheduler>,
+    /// By P.
+    sightings: Vec<Option<Sighting>>,
+    crowds: Crowds,
+    last_look: Nanos,
+    last_active: Instant,
+    last_thread_start: Instant,
+    /// When a P was last taken from a sleeping thread.
+    last_asleep: Option<Instant>,
+    /// When there was last a lesser reason to expect a long poll.
+    last_wary: Option<Instant>,
+}
+
+/// A poll that was in progress at the latest look.
+#[derive(Clone, Copy)]
+struct Sighting {
+    machine: u64,
+    poll: PollId,
+    first_seen: Instant,
+    /// The time of the look before that.
+    after: Nanos,
+    /// The thread's CPU clock at the first and the latest reading during this poll.
+    cpu: Option<(Duration, Duration)>,
+}
+
+/// When a look wants the next.
+#[derive(Default)]
+struct Outlook {
+    saw_new_poll: bool,
+    /// A poll has lasted and still holds its P.
+    saw_long_poll: bool,
+}
+
+impl<'a> Rounds<'a> {
+    pub(super) fn new(scheduler: &'a Arc<Scheduler>) -> Self {
+        Self {
+            scheduler,
+            sightings: Vec::new(),
+            crowds: Crowds::default(),
+            last_look: Nanos::ZERO,
+            last_active: Instant::now(),
+            last_thread_start: Instant::now(),
+            last_asleep: None,
+            last_wary: None,
+        }
+    }
+
+    pub(super) fn run(mut self) {
+        sharpen_timeouts();
+        let scheduler = self.scheduler;
+        let mut owners = Vec::new();
+        let mut second_look = false;
+        while !scheduler.is_closing() {
+            let now = Instant::now();
+            if scheduler.idle.owners(&mut owners) {
+                self.last_active = now;
+            }
+            let all_idle = owners.is_empty();
+            let outlook = self.look(owners.drain(..), now);
+            if all_idle && scheduler.has_queued_work() {
+                // The OS refused a thread for it.
+                scheduler.announce_work();
+            } else if now - self.last_active >= REST_AFTER && scheduler.idle.let_monitor_rest() {
+                self.crowds.sweep(now);
+                self.sleep(None);
+                self.last_active = Instant::now();
+                continue;
+            }
+            let period = self.period(now, &outlook);
+            second_look = !second_look && outlook.saw_new_poll && period > NEEDS_SECOND_LOOK;
+            self.sleep(Some(if second_look { QUICKEST } else { period }));
+        }
+    }
+
+    fn period(&self, now: Instant, outlook: &Outlook) -> Duration {
+        let since = |time: Option<Instant>| {
+            time.map_or(Duration::MAX, |time| now.saturating_duration_since(time))
+        };
+        let mut period = decision::period(since(self.last_asleep), since(self.last_wary));
+        if let Some(threshold) = self.scheduler.config.reporter.threshold() {
+            period = period.min((threshold / 3).max(NEEDS_SECOND_LOOK));
+        }
+        if outlook.saw_long_poll {
+            // The next timer may be the first thing that it holds up.
+            let timer = self
+                .scheduler
+                .next_timer()
+                .real_timeout()
+                .filter(|left| !left.is_zero());
+            period = period
+                .min(TIME_SLICE)
+                .min(timer.map_or(SLOWEST, |left| left.max(QUICKEST)));
+        }
+        period
+    }
+
+    fn sleep(&mut self, period: Option<Duration>) {
+        let drowsy = &self.scheduler.monitor.drowsy;
+        let rousable = period.is_none_or(|period| period > WARY);
+        if rousable {
+            drowsy.store(true, Relaxed);
+        }
+        period.map_or_else(thread::park, thread::park_timeout);
+        if rousable && !drowsy.swap(false, Relaxed) {
+            self.last_wary = Some(Instant::now());
+        }
+    }
+
+    fn look(
+        &mut self,
+        owners: impl Iterator<Item = (usize, Arc<Machine>)>,
+        now: Instant,
+    ) -> Outlook {
+        let mut outlook = Outlook::default();
+        let after = std::mem::replace(&mut self.last_look, Nanos::now());
+        self.sightings.resize(self.scheduler.processors.len(), None);
+        for (index, machine) in owners {
+            let Some(poll) = machine.status.poll() else {
+                continue;
+            };
+            let known = self.sightings[index]
+                .filter(|seen| (seen.machine, seen.poll) == (machine.id, poll));
+            let mut sighting = known.unwrap_or(Sighting {
+                machine: machine.id,
+                poll,
+                first_seen: now,
+                after,
+                cpu: None,
+            });
+            if now - sighting.first_seen < QUICKEST / 2 {
+                outlook.saw_new_poll = true;
+            } else if !self.examine(index, machine, &mut sighting, now) {
+                outlook.saw_long_poll = true;
+            }
+            self.sightings[index] = Some(sighting);
+        }
+        outlook
+    }
+
+    /// Deals with a poll that has been seen before. Returns whether it has lost its P.
+    fn examine(
+        &mut self,
+        index: usize,
+        machine: Arc<Machine>,
+        sighting: &mut Sighting,
+        now: Instant,
+    ) -> bool {
+        let scheduler = self.scheduler;
+        let evidence = self.gather(&machine, sighting, now);
+        let kind = decision::classify(evidence);
+        if let Some(kind) = kind {
+            machine.leave_notice(Notice {
+                poll: sighting.poll,
+                after: sighting.after,
+                kind,
+            });
+        }
+        if scheduler.idle.idle_procs() > 0 {
+            // No thread is needed beyond the Ps' own: one for its queue, and one to watch.
+            if !scheduler.processors.get(index).queue.is_empty() || self.is_unwatched() {
+                scheduler.share(index);
+            }
+            return false;
+        }
+        let Some(kind) = kind else { return false };
+
+        let cause = match (kind, evidence.state) {
+            (BlockKind::Computing, _) => Some(Cause::Cpu),
+            (BlockKind::Asleep, Some(ThreadState::Asleep { lock })) => lock.map(Cause::Lock),
+            _ => None,
+        };
+        let census = scheduler.idle.census();
+        let situation = Situation {
+            kind,
+            demand: self.demand(),
+            crowd: cause.and_then(|cause| self.crowds.observe(cause, now)),
+            procs: scheduler.idle.procs(),
+            threads: census.threads,
+            max_threads: scheduler.config.max_threads,
+            has_spare_thread: census.resting > 0,
+            since_thread_start: now - self.last_thread_start,
+        };
+        if !decision::should_hand_off(situation) || !scheduler.hand_off(&machine, sighting.poll) {
+            return false;
+        }
+
+        scheduler.monitor.count_hand_off(kind);
+        if !situation.has_spare_thread {
+            self.last_thread_start = now;
+        }
+        let was_full = situation
+            .crowd
+            .is_some_and(|crowd| crowd.is_full(situation.procs));
+        let paid = matches!(kind, BlockKind::Asleep | BlockKind::Announced) && !was_full;
+        *if paid {
+            &mut self.last_asleep
+        } else {
+            &mut self.last_wary
+        } = Some(now);
+        if let Some(cause) = cause {
+            self.crowds
+                .join(cause, machine, sighting.poll, sighting.first_seen, was_full);
+        }
+        true
+    }
+
+    fn gather(&self, machine: &Machine, sighting: &mut Sighting, now: Instant) -> Evidence {
+        let announced = machine.announced.load(Relaxed);
+        let mut evidence = Evidence {
+            announced,
+            held: now - sighting.first_seen,
+            cpu: None,
+            state: None,
+        };
+        let Some(probe) = machine
+            .probe
+            .get()
+            .filter(|_| !announced && self.scheduler.config.inspect_threads)
+        else {
+            return evidence;
+        };
+        let previous = sighting.cpu;
+        sighting.cpu = probe
+            .cpu_time()
+            .map(|cpu| (previous.map_or(cpu, |(first, _)| first), cpu));
+        evidence.cpu = sighting
+            .cpu
+            .map(|(first, latest)| latest.saturating_sub(first));
+        // A clock that is moving right now spares us the dearer question.
+        let on_cpu = sighting
+            .cpu
+            .is_some_and(|(_, latest)| probe.cpu_time().is_some_and(|again| again > latest));
+        evidence.state = if on_cpu {
+            Some(ThreadState::Runnable)
+        } else {
+            probe.state()
+        };
+        evidence
+    }
+
+    fn demand(&self) -> Demand {
+        let scheduler = self.scheduler;
+        let netpoller = &scheduler.watch.netpoller;
+        if scheduler.next_timer() <= Nanos::now()
+            || (netpoller.has_sources() && netpoller.may_have_events())
+        {
+            Demand::Events
+        } else if scheduler.has_queued_work() {
+            Demand::Goroutines
+        } else {
+            Demand::Nothing
+        }
+    }
+
+    /// Whether a timer or a descriptor could become ready without waking anyone.
+    fn is_unwatched(&self) -> bool {
+        let scheduler = self.scheduler;
+        let next_timer = scheduler.next_timer();
+        let watched = scheduler.watch.cover(next_timer);
+        !scheduler.global.is_empty()
+            || (!watched && (next_timer != Nanos::NEVER || scheduler.watch.netpoller.has_sources()))
+    }
+}

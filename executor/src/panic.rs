@@ -1,0 +1,110 @@
+//! Panics as values, and Go's `recover`.
+
+use std::any::Any;
+use std::error::Error;
+use std::panic::{self, AssertUnwindSafe};
+use std::pin::Pin;
+use std::sync::{Mutex, PoisonError};
+use std::task::{Context, Poll};
+use std::{fmt, mem};
+
+use crate::fatal;
+
+/// A panic that was caught. It prints as its message.
+// The mutex makes it `Sync`, as an error should be, and the box keeps results small.
+pub struct Panic(Box<Mutex<Box<dyn Any + Send>>>);
+
+impl Panic {
+    #[inline(always)]
+    pub(crate) fn catch<R>(body: impl FnOnce() -> R) -> Result<R, Self> {
+        panic::catch_unwind(AssertUnwindSafe(body)).map_err(Self::new)
+    }
+
+    #[cold]
+    fn new(payload: Box<dyn Any + Send>) -> Self {
+        Self(Box::new(Mutex::new(payload)))
+    }
+
+    /// The message, unless the payload is not a string.
+    pub fn message(&self) -> Option<String> {
+        let payload = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let literal = payload.downcast_ref::<&str>().map(ToString::to_string);
+        literal.or_else(|| payload.downcast_ref().cloned())
+    }
+
+    /// The value that was given to `panic!`.
+    pub fn into_payload(self) -> Box<dyn Any + Send> {
+        self.0.into_inner().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Carries on unwinding.
+    pub fn resume(self) -> ! {
+        fatal::note_unwinding();
+        panic::resume_unwind(self.into_payload())
+    }
+}
+
+impl fmt::Display for Panic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(
+            self.message()
+                .as_deref()
+                .unwrap_or("a value that is not a string"),
+        )
+    }
+}
+
+impl fmt::Debug for Panic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Panic").field(&self.to_string()).finish()
+    }
+}
+
+impl Error for Panic {}
+
+/// Runs user code whose panic has nowhere to go but the panic hook, which has printed it.
+#[inline(always)]
+pub(crate) fn contain(body: impl FnOnce()) {
+    if let Err(panic) = Panic::catch(body) {
+        // The payload's destructor is user code too.
+        mem::forget(Panic::catch(|| drop(panic)));
+    }
+}
+
+/// Turns a panic in `future` into an error, as Go's `recover` does.
+///
+/// ```
+/// # gosched_executor::block_on(async {
+/// let outcome = gosched_executor::recover(async { panic!("no such user") }).await;
+/// assert_eq!(outcome.unwrap_err().to_string(), "no such user");
+/// # });
+/// ```
+pub fn recover<F: IntoFuture>(future: F) -> Recover<F::IntoFuture> {
+    Recover {
+        future: future.into_future(),
+    }
+}
+
+pin_project_lite::pin_project! {
+    /// The future of [`recover`].
+    #[derive(Debug)]
+    #[must_use = "futures do nothing unless awaited"]
+    pub struct Recover<F> {
+        #[pin]
+        future: F,
+    }
+}
+
+impl<F: Future> Future for Recover<F> {
+    type Output = Result<F::Output, Panic>;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        match Panic::catch(|| self.project().future.poll(cx)) {
+            Ok(poll) => poll.map(Ok),
+            Err(panic) => {
+                fatal::note_recovered();
+                Poll::Ready(Err(panic))
+            }
+        }
+    }
+}

@@ -1,0 +1,258 @@
+//! Choosing a runtime's settings, from code and from the environment.
+
+use std::any::Any;
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{env, io};
+
+use super::{Config, Hook, PanicPolicy, Runtime, procs};
+use crate::monitor::{Blocked, Reporter};
+use crate::scheduler::MAX_PROCS;
+
+/// Go's limit.
+const DEFAULT_MAX_THREADS: usize = 10_000;
+/// Less leaves the scheduler's own frames no room.
+const MIN_STACK_SIZE: usize = 16 << 10;
+/// A day, in milliseconds.
+const MAX_MILLIS: usize = 86_400_000;
+
+/// Settings for a [`Runtime`]. [`build`](Self::build) checks them.
+#[derive(Clone, Debug)]
+#[must_use = "a builder does nothing until `build` is called"]
+pub struct Builder {
+    procs: Option<usize>,
+    /// The name, if it is fixed, to be checked.
+    thread_name: Option<String>,
+    config: Config,
+}
+
+impl Default for Builder {
+    fn default() -> Self {
+        let config = Config {
+            procs: 1,
+            max_threads: DEFAULT_MAX_THREADS,
+            caller_driven: false,
+            monitor: true,
+            inspect_threads: true,
+            thread_name: Hook::new(|()| "gosched-worker".to_owned()),
+            stack_size: None,
+            on_thread_start: None,
+            on_thread_stop: None,
+            on_park: None,
+            on_unpark: None,
+            panic_policy: PanicPolicy::default(),
+            reporter: Reporter::default(),
+            extension: None,
+        };
+        Self {
+            procs: None,
+            thread_name: None,
+            config,
+        }
+    }
+}
+
+impl Builder {
+    /// How many goroutines run at once, from 1 to 1,024. The default is `GOMAXPROCS`, or else the
+    /// usable CPUs: those of the affinity mask, or a cgroup's quota rounded up and at least 2.
+    pub fn procs(mut self, procs: usize) -> Self {
+        self.procs = Some(procs);
+        self
+    }
+
+    /// The most threads that run goroutines, blocked ones included. The default is 10,000. At the
+    /// limit, work waits for one of them.
+    pub fn max_threads(mut self, max_threads: usize) -> Self {
+        self.config.max_threads = max_threads;
+        self
+    }
+
+    /// Runs goroutines only inside [`Runtime::block_on`], on the thread that calls it, in the order
+    /// in which they were woken. One that blocks then stalls the others; `spawn_blocking` still
+    /// uses other threads.
+    pub fn caller_driven(mut self, caller_driven: bool) -> Self {
+        self.config.caller_driven = caller_driven;
+        self
+    }
+
+    /// Whether a goroutine that blocks without saying so loses its P. On by default.
+    pub fn monitor(mut self, monitor: bool) -> Self {
+        self.config.monitor = monitor;
+        self
+    }
+
+    /// Makes the monitor go by elapsed time alone, as it does where the OS tells it nothing.
+    #[doc(hidden)]
+    pub fn inspect_threads(mut self, inspect_threads: bool) -> Self {
+        self.config.inspect_threads = inspect_threads;
+        self
+    }
+
+    /// The name of the threads that run goroutines.
+    pub fn thread_name(self, name: impl Into<String>) -> Self {
+        let name = name.into();
+        let thread_name = Some(name.clone());
+        Self {
+            thread_name,
+            ..self.thread_name_fn(move || name.clone())
+        }
+    }
+
+    /// Like [`thread_name`](Self::thread_name), with a name for each thread. It is called by
+    /// whichever thread needs another, so it must not block.
+    pub fn thread_name_fn(mut self, name: impl Fn() -> String + Send + Sync + 'static) -> Self {
+        self.config.thread_name = Hook::new(move |()| name());
+        self.thread_name = None;
+        self
+    }
+
+    /// The stack size of those threads, in bytes. The default is `std`'s.
+    pub fn stack_size(mut self, bytes: usize) -> Self {
+        self.config.stack_size = Some(bytes);
+        self
+    }
+
+    /// Called on each of those threads as it starts. A panic in any hook is printed and ignored.
+    pub fn on_thread_start(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
+        self.config.on_thread_start = Some(Hook::new(move |()| hook()));
+        self
+    }
+
+    /// Called on each of those threads before it ends.
+    pub fn on_thread_stop(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
+        self.config.on_thread_stop = Some(Hook::new(move |()| hook()));
+        self
+    }
+
+    /// Called with a P's index when it has run out of work.
+    pub fn on_park(mut self, hook: impl Fn(usize) + Send + Sync + 'static) -> Self {
+        self.config.on_park = Some(Hook::new(hook));
+        self
+    }
+
+    /// Called with a P's index when a thread takes it up.
+    pub fn on_unpark(mut self, hook: impl Fn(usize) + Send + Sync + 'static) -> Self {
+        self.config.on_unpark = Some(Hook::new(hook));
+        self
+    }
+
+    /// What an unrecovered panic does. The default is to exit with status 2.
+    pub fn panic_policy(mut self, policy: PanicPolicy) -> Self {
+        self.config.panic_policy = policy;
+        self
+    }
+
+    /// Called after a poll that held its thread for the [threshold](Self::blocked_threshold)
+    /// without announcing it. It runs on that thread, and needs the monitor.
+    pub fn on_blocked(mut self, callback: impl Fn(&Blocked) + Send + Sync + 'static) -> Self {
+        self.config.reporter.callback = Some(Hook::new(move |report| callback(&report)));
+        self
+    }
+
+    /// The shortest poll that [`on_blocked`](Self::on_blocked) hears of. The default is 10 ms.
+    pub fn blocked_threshold(mut self, threshold: Duration) -> Self {
+        self.config.reporter.callback_threshold = threshold;
+        self
+    }
+
+    /// State that a layer above keeps with the runtime. See [`Handle::extension`](super::Handle::extension).
+    #[doc(hidden)]
+    pub fn extension(mut self, value: impl Any + Send + Sync) -> Self {
+        self.config.extension = Some(Arc::new(value));
+        self
+    }
+
+    /// Starts the runtime.
+    ///
+    /// # Errors
+    ///
+    /// `InvalidInput`, naming a setting or an environment variable that makes no sense; or the
+    /// error with which the OS refused a thread or a descriptor.
+    pub fn build(self) -> io::Result<Runtime> {
+        let Self {
+            procs,
+            thread_name,
+            mut config,
+        } = self;
+        config.procs = match procs {
+            Some(procs) => check("procs", procs, 1..=MAX_PROCS)?,
+            None if config.caller_driven => 1,
+            None => variable("GOMAXPROCS", 1..=MAX_PROCS)?.unwrap_or_else(|| {
+                procs::default_procs()
+                    .min(MAX_PROCS)
+                    .min(config.max_threads.max(1))
+            }),
+        };
+        if config.caller_driven && config.procs != 1 {
+            return Err(invalid(
+                "procs",
+                config.procs,
+                "1 when the runtime is caller-driven",
+            ));
+        }
+        if config.max_threads < config.procs {
+            let expected = format_args!("at least the number of Ps, which is {}", config.procs);
+            return Err(invalid("max_threads", config.max_threads, expected));
+        }
+        if let Some(size) = config.stack_size.filter(|&size| size < MIN_STACK_SIZE) {
+            return Err(invalid(
+                "stack_size",
+                size,
+                format_args!("at least {MIN_STACK_SIZE} bytes"),
+            ));
+        }
+        if let Some(name) = thread_name.filter(|name| name.contains('\0')) {
+            return Err(invalid(
+                "thread_name",
+                format_args!("{name:?}"),
+                "text without a NUL",
+            ));
+        }
+        config.reporter.print_threshold = millis("GOSCHED_BLOCKED")?;
+        Runtime::start(config)
+    }
+}
+
+fn invalid(setting: &str, value: impl Display, expected: impl Display) -> io::Error {
+    io::Error::new(
+        io::ErrorKind::InvalidInput,
+        format!("{setting} is {value}, but must be {expected}"),
+    )
+}
+
+fn out_of_range(setting: &str, value: impl Display, range: &RangeInclusive<usize>) -> io::Error {
+    invalid(
+        setting,
+        value,
+        format_args!("a whole number from {} to {}", range.start(), range.end()),
+    )
+}
+
+pub(super) fn check(
+    setting: &str,
+    value: usize,
+    range: RangeInclusive<usize>,
+) -> io::Result<usize> {
+    if range.contains(&value) {
+        Ok(value)
+    } else {
+        Err(out_of_range(setting, value, &range))
+    }
+}
+
+/// A number from the environment. Empty means unset.
+fn variable(name: &str, range: RangeInclusive<usize>) -> io::Result<Option<usize>> {
+    let value = env::var_os(name).unwrap_or_default();
+    let text = value.to_string_lossy();
+    match text.trim().parse() {
+        _ if text.trim().is_empty() => Ok(None),
+        Ok(number) if range.contains(&number) => Ok(Some(number)),
+        _ => Err(out_of_range(name, format_args!("{text:?}"), &range)),
+    }
+}
+
+fn millis(name: &str) -> io::Result<Option<Duration>> {
+    Ok(variable(name, 1..=MAX_MILLIS)?.map(|millis| Duration::from_millis(millis as u64)))
+}

@@ -1,0 +1,118 @@
+//! What `#[gosched::main]` and `#[gosched::test]` expand to.
+#![doc(hidden)]
+
+use std::pin::pin;
+use std::process::{ExitCode, Termination};
+use std::sync::{Arc, mpsc};
+use std::task::Poll;
+use std::time::Duration;
+
+use futures::future::{Either, poll_fn, select};
+use futures::task::AtomicWaker;
+
+use super::handle::{DEFAULT, start_or_exit};
+use super::{Builder, PanicPolicy, Runtime, Unrecovered};
+use crate::panic::Panic;
+use crate::primitives::Lock;
+use crate::{fatal, recover};
+
+/// How long the end of a test waits for polls that are still running, one of which may be a panic.
+const TEST_SHUTDOWN: Duration = Duration::from_secs(1);
+
+/// Starts the runtime of `main`, which nothing waits for at exit.
+fn main_runtime(builder: Builder) -> &'static Runtime {
+    match DEFAULT.set(start_or_exit(builder)) {
+        Ok(()) => DEFAULT.get().expect("set just now"),
+        Err(runtime) => Box::leak(Box::new(runtime)),
+    }
+}
+
+/// Runs a `main` that is `Send` as an ordinary goroutine.
+#[track_caller]
+pub fn main_as_goroutine(
+    builder: Builder,
+    main: impl Future<Output: Termination> + Send + 'static,
+) -> ExitCode {
+    let (done, status) = mpsc::sync_channel(1);
+    main_runtime(builder).go(async move { _ = done.send(main.await.report()) });
+    // The sender is dropped unused only by a panic, whose status wins.
+    status.recv().unwrap_or(ExitCode::from(2))
+}
+
+/// Runs any other `main` on the main thread.
+pub fn main_in_place(builder: Builder, main: impl Future<Output: Termination>) -> ExitCode {
+    match main_runtime(builder).block_on(recover(main)) {
+        Ok(output) => output.report(),
+        Err(panic) => fatal::exit(format_args!("panic: {panic}\n\nin main\n")),
+    }
+}
+
+/// Runs a test that is `Send` as an ordinary goroutine.
+#[track_caller]
+pub fn test_as_goroutine<T: Send + 'static>(
+    builder: Builder,
+    test: impl Future<Output = T> + Send + 'static,
+) -> T {
+    let site = std::panic::Location::caller();
+    test_in_place(builder, async move {
+        let joined = crate::scheduler::start(
+            None,
+            test,
+            site,
+            crate::goroutine::Kind::Joinable,
+            |handle| handle,
+        );
+        match joined.await.map_err(crate::JoinError::try_into_panic) {
+            Ok(output) => output,
+            Err(Ok(panic)) => panic.resume(),
+            Err(Err(cancelled)) => panic!("{cancelled}"),
+        }
+    })
+}
+
+/// Runs a test on this thread and a runtime of its own. A panic in any goroutine fails it.
+#[track_caller]
+pub fn test_in_place<T>(builder: Builder, test: impl Future<Output = T>) -> T {
+    #[derive(Default)]
+    struct Failure {
+        first: Lock<Option<Unrecovered>>,
+        test: AtomicWaker,
+    }
+
+    let failure = Arc::new(Failure::default());
+    let recorder = failure.clone();
+    let policy = PanicPolicy::Call(Arc::new(move |unrecovered| {
+        let mut later = Some(unrecovered);
+        let mut first = recorder.first.lock();
+        if first.is_none() {
+            *first = later.take();
+        }
+        drop(first);
+        recorder.test.wake();
+    }));
+    let runtime = builder.panic_policy(policy).build();
+    let runtime = runtime.unwrap_or_else(|error| panic!("cannot start the runtime: {error}"));
+    let failed = poll_fn(|cx| {
+        failure.test.register(cx.waker());
+        if failure.first.lock().is_some() {
+            Poll::Ready(())
+        } else {
+            Poll::Pending
+        }
+    });
+    let outcome: Option<Result<T, Panic>> = runtime.block_on(async {
+        match select(pin!(recover(test)), pin!(failed)).await {
+            Either::Left((outcome, _)) => Some(outcome),
+            Either::Right(_) => None,
+        }
+    });
+    runtime.shutdown(TEST_SHUTDOWN);
+
+    // A goroutine's panic comes first, since the test's own may only be its consequence.
+    let unrecovered = failure.first.lock().take();
+    match (unrecovered, outcome) {
+        (Some(unrecovered), _) => panic!("{unrecovered}"),
+        (None, Some(outcome)) => outcome.unwrap_or_else(|panic| panic.resume()),
+        (None, None) => unreachable!("only a goroutine's panic interrupts a test"),
+    }
+}

@@ -1,0 +1,107 @@
+//! A runtime as its owner sees it.
+
+mod builder;
+mod config;
+pub mod entry;
+mod handle;
+mod procs;
+mod stats;
+
+use std::io;
+use std::pin::pin;
+use std::time::Duration;
+
+pub use self::builder::Builder;
+pub(crate) use self::config::{Config, Hook};
+pub use self::config::{PanicPolicy, Unrecovered};
+pub use self::handle::Handle;
+pub use self::procs::num_cpu;
+pub use self::stats::Stats;
+use crate::scheduler::Scheduler;
+use crate::{JoinHandle, blocking, fatal};
+
+/// A scheduler with its threads, timers and netpoller. A process may have several.
+///
+/// Dropping it is [`shutdown`](Self::shutdown) with no timeout.
+///
+/// ```
+/// let runtime = gosched_executor::Runtime::builder().procs(2).build()?;
+/// let answer = runtime.spawn(async { 6 * 7 });
+/// assert_eq!(runtime.block_on(answer)?, 42);
+/// # Ok::<(), std::io::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Runtime {
+    handle: Handle,
+}
+
+impl Runtime {
+    /// A runtime with the default settings.
+    pub fn new() -> io::Result<Self> {
+        Self::builder().build()
+    }
+
+    /// Settings for a new runtime.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    pub(crate) fn start(config: Config) -> io::Result<Self> {
+        fatal::install();
+        let runtime = Self {
+            handle: Handle {
+                scheduler: Scheduler::new(config)?,
+            },
+        };
+        runtime.handle.scheduler.start()?;
+        Ok(runtime)
+    }
+
+    /// A reference to this runtime that can be cloned and sent anywhere.
+    pub fn handle(&self) -> &Handle {
+        &self.handle
+    }
+
+    /// Runs `future` on this thread, with this runtime current. See [`block_on`](crate::block_on).
+    ///
+    /// A caller-driven runtime runs its goroutines here too.
+    pub fn block_on<F: IntoFuture>(&self, future: F) -> F::Output {
+        let _current = self.handle.enter();
+        let future = pin!(future.into_future());
+        if self.handle.scheduler.caller.is_some() {
+            blocking(|| self.handle.scheduler.drive(future))
+        } else {
+            self.handle.scheduler.drive(future)
+        }
+    }
+
+    /// [`go`](crate::go) on this runtime.
+    #[track_caller]
+    pub fn go(&self, future: impl Future<Output = ()> + Send + 'static) {
+        self.handle.go(future);
+    }
+
+    /// [`spawn`](crate::spawn) on this runtime.
+    #[track_caller]
+    pub fn spawn<F>(&self, future: F) -> JoinHandle<F::Output>
+    where
+        F: Future<Output: Send> + Send + 'static,
+    {
+        self.handle.spawn(future)
+    }
+
+    /// Cancels every goroutine and ends the runtime's threads.
+    ///
+    /// A poll cannot be interrupted, so this waits up to `timeout` for those in progress (and for
+    /// 100 ms in any case, to tell a stuck one from a slow thread). It returns how many are still
+    /// running. Each of those is dropped by its own thread when its poll returns.
+    pub fn shutdown(self, timeout: Duration) -> usize {
+        blocking(|| self.handle.scheduler.shut_down(timeout))
+    }
+}
+
+impl Drop for Runtime {
+    fn drop(&mut self) {
+        blocking(|| self.handle.scheduler.shut_down(Duration::ZERO));
+    }
+}

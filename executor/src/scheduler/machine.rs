@@ -1,0 +1,146 @@
+//! M: what other threads see of one of the runtime's threads. Its own side is the `Worker`.
+#![allow(unsafe_code)]
+
+use std::panic::Location;
+use std::ptr;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
+
+use super::status::{PollId, Status};
+use crate::goroutine::{Goroutine, GoroutineId, Site};
+use crate::monitor::{Notice, Probe};
+use crate::primitives::sync::atomic::AtomicUsize;
+use crate::primitives::thread::{self, Thread};
+use crate::primitives::{Counter, Lock};
+
+const NO_GRANT: usize = usize::MAX;
+
+/// What one M has done.
+#[derive(Debug, Default)]
+pub(crate) struct Counters {
+    pub(crate) spawns: Counter,
+    pub(crate) ends: Counter,
+    pub(crate) polls: Counter,
+    pub(crate) steals: Counter,
+}
+
+impl Counters {
+    pub(super) fn absorb(&self, other: &Self) {
+        self.spawns.add(other.spawns.get());
+        self.ends.add(other.ends.get());
+        self.polls.add(other.polls.get());
+        self.steals.add(other.steals.get());
+    }
+}
+
+#[derive(Debug)]
+#[repr(align(128))]
+pub(crate) struct Machine {
+    pub(crate) id: u64,
+    pub(crate) status: Status,
+    pub(crate) counters: Counters,
+    /// Whether it is inside `blocking`.
+    pub(crate) announced: AtomicBool,
+    /// Copied from the goroutine being polled, which may be freed while another thread looks.
+    running_id: AtomicU64,
+    running_site: AtomicPtr<Location<'static>>,
+    /// Whether `notice` is worth a look.
+    noticed: AtomicBool,
+    notice: Lock<Option<Notice>>,
+    /// The number of the poll in which a `go` goroutine began to panic.
+    unwinding: AtomicU64,
+    /// The P that it was woken to run.
+    grant: AtomicUsize,
+    thread: OnceLock<Thread>,
+    pub(crate) probe: OnceLock<Probe>,
+}
+
+impl Machine {
+    pub(super) fn new(id: u64) -> Self {
+        Self {
+            id,
+            status: Status::new(),
+            counters: Counters::default(),
+            announced: AtomicBool::new(false),
+            running_id: AtomicU64::new(0),
+            running_site: AtomicPtr::new(ptr::null_mut()),
+            noticed: AtomicBool::new(false),
+            notice: Lock::new(None),
+            unwinding: AtomicU64::new(0),
+            grant: AtomicUsize::new(NO_GRANT),
+            thread: OnceLock::new(),
+            probe: OnceLock::new(),
+        }
+    }
+
+    /// Makes the calling thread this M.
+    pub(super) fn bind(&self) {
+        self.thread.get_or_init(thread::current);
+    }
+
+    pub(crate) fn is_this_thread(&self) -> bool {
+        crate::context::with_worker(|worker| {
+            worker.is_some_and(|worker| ptr::eq(&*worker.machine, self))
+        })
+    }
+
+    pub(super) fn unpark(&self) {
+        // A thread that has not started looks for its grant before it parks.
+        if let Some(thread) = self.thread.get() {
+            thread.unpark();
+        }
+    }
+
+    pub(super) fn grant(&self, processor: usize) {
+        // Release, with the Acquire in `take_grant`: the P's last owner is done with it.
+        self.grant.store(processor, Release);
+    }
+
+    pub(super) fn take_grant(&self) -> Option<usize> {
+        Some(self.grant.swap(NO_GRANT, Acquire)).filter(|&grant| grant != NO_GRANT)
+    }
+
+    #[inline]
+    pub(super) fn set_running(&self, goroutine: Option<&Goroutine>) {
+        self.running_id
+            .store(goroutine.map_or(0, |goroutine| goroutine.id.get()), Relaxed);
+        if let Some(goroutine) = goroutine {
+            self.running_site
+                .store(ptr::from_ref(goroutine.site).cast_mut(), Relaxed);
+        }
+    }
+
+    /// The goroutine of its latest poll, and where that was started.
+    pub(crate) fn running(&self) -> Option<(GoroutineId, Site)> {
+        let id = GoroutineId::from_number(self.running_id.load(Relaxed))?;
+        // SAFETY: the pointer is null, or came from a `Site`.
+        Some((id, unsafe { self.running_site.load(Relaxed).as_ref() }?))
+    }
+
+    /// Tells the M that the monitor has seen one of its polls last.
+    pub(crate) fn leave_notice(&self, notice: Notice) {
+        *self.notice.lock() = Some(notice);
+        self.noticed.store(true, Relaxed);
+    }
+
+    #[inline]
+    pub(super) fn take_notice(&self) -> Option<Notice> {
+        if !self.noticed.load(Relaxed) {
+            return None;
+        }
+        self.noticed.store(false, Relaxed);
+        self.notice.lock().take()
+    }
+
+    pub(crate) fn note_unwinding(&self, unwinding: bool) {
+        let poll = self.status.poll().filter(|_| unwinding);
+        // Whatever the unwinding releases publishes this to the thread that then exits.
+        self.unwinding
+            .store(poll.map_or(0, PollId::number), Relaxed);
+    }
+
+    pub(crate) fn is_unwinding(&self, poll: PollId) -> bool {
+        self.unwinding.load(Relaxed) == poll.number()
+    }
+}
