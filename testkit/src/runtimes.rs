@@ -13,7 +13,7 @@ pub fn on_runtime<T: Send + 'static>(
     builder: Builder,
     test: impl Future<Output = T> + Send + 'static,
 ) -> T {
-    deadline(move || entry::test_as_goroutine(builder, test))
+    deadline(move || entry::AsGoroutine.run_test(builder, test))
 }
 
 /// [`on_runtime`] with `procs` Ps.

@@ -1,6 +1,10 @@
 //! What `#[gosched::main]` and `#[gosched::test]` expand to.
+//!
+//! The macros call `(&future).launcher()`. Method resolution picks [`SendLauncher`] when the future
+//! is `Send`, because that needs one reference less than [`LocalLauncher`].
 #![doc(hidden)]
 
+use std::panic::Location;
 use std::pin::pin;
 use std::process::{ExitCode, Termination};
 use std::sync::{Arc, mpsc};
@@ -12,12 +16,90 @@ use futures::task::AtomicWaker;
 
 use super::handle::{DEFAULT, start_or_exit};
 use super::{Builder, PanicPolicy, Runtime, Unrecovered};
-use crate::panic::Panic;
+use crate::goroutine::Kind;
 use crate::primitives::Lock;
-use crate::{fatal, recover};
+use crate::{JoinError, fatal, recover, scheduler};
 
 /// How long the end of a test waits for polls that are still running, one of which may be a panic.
 const TEST_SHUTDOWN: Duration = Duration::from_secs(1);
+
+/// Runs the future as an ordinary goroutine, where a message costs no thread's wake-up.
+#[derive(Debug)]
+pub struct AsGoroutine;
+
+/// Runs the future on the calling thread.
+#[derive(Debug)]
+pub struct InPlace;
+
+pub trait SendLauncher {
+    fn launcher(&self) -> AsGoroutine {
+        AsGoroutine
+    }
+}
+
+impl<F: Send + 'static> SendLauncher for F {}
+
+pub trait LocalLauncher {
+    fn launcher(&self) -> InPlace {
+        InPlace
+    }
+}
+
+impl<F> LocalLauncher for &F {}
+
+impl AsGoroutine {
+    #[track_caller]
+    pub fn main(
+        self,
+        builder: Builder,
+        main: impl Future<Output: Termination> + Send + 'static,
+    ) -> ExitCode {
+        let (done, status) = mpsc::sync_channel(1);
+        main_runtime(builder).go(async move { _ = done.send(main.await.report()) });
+        // The sender is dropped unused only by a panic, whose status wins.
+        status.recv().unwrap_or(ExitCode::from(2))
+    }
+
+    #[track_caller]
+    pub fn test(
+        self,
+        builder: Builder,
+        test: impl Future<Output: Termination> + Send + 'static,
+    ) -> ExitCode {
+        self.run_test(builder, async { test.await.report() })
+    }
+
+    #[track_caller]
+    pub fn run_test<T: Send + 'static>(
+        self,
+        builder: Builder,
+        test: impl Future<Output = T> + Send + 'static,
+    ) -> T {
+        let site = Location::caller();
+        run_test(builder, async move {
+            let joined = scheduler::start(None, test, site, Kind::Joinable, |handle| handle);
+            match joined.await.map_err(JoinError::try_into_panic) {
+                Ok(output) => output,
+                Err(Ok(panic)) => panic.resume(),
+                Err(Err(cancelled)) => panic!("{cancelled}"),
+            }
+        })
+    }
+}
+
+impl InPlace {
+    pub fn main(self, builder: Builder, main: impl Future<Output: Termination>) -> ExitCode {
+        match main_runtime(builder).block_on(recover(main)) {
+            Ok(output) => output.report(),
+            Err(panic) => fatal::exit(format_args!("panic: {panic}\n\nin main\n")),
+        }
+    }
+
+    #[track_caller]
+    pub fn test(self, builder: Builder, test: impl Future<Output: Termination>) -> ExitCode {
+        run_test(builder, test).report()
+    }
+}
 
 /// Starts the runtime of `main`, which nothing waits for at exit.
 fn main_runtime(builder: Builder) -> &'static Runtime {
@@ -27,52 +109,9 @@ fn main_runtime(builder: Builder) -> &'static Runtime {
     }
 }
 
-/// Runs a `main` that is `Send` as an ordinary goroutine.
-#[track_caller]
-pub fn main_as_goroutine(
-    builder: Builder,
-    main: impl Future<Output: Termination> + Send + 'static,
-) -> ExitCode {
-    let (done, status) = mpsc::sync_channel(1);
-    main_runtime(builder).go(async move { _ = done.send(main.await.report()) });
-    // The sender is dropped unused only by a panic, whose status wins.
-    status.recv().unwrap_or(ExitCode::from(2))
-}
-
-/// Runs any other `main` on the main thread.
-pub fn main_in_place(builder: Builder, main: impl Future<Output: Termination>) -> ExitCode {
-    match main_runtime(builder).block_on(recover(main)) {
-        Ok(output) => output.report(),
-        Err(panic) => fatal::exit(format_args!("panic: {panic}\n\nin main\n")),
-    }
-}
-
-/// Runs a test that is `Send` as an ordinary goroutine.
-#[track_caller]
-pub fn test_as_goroutine<T: Send + 'static>(
-    builder: Builder,
-    test: impl Future<Output = T> + Send + 'static,
-) -> T {
-    let site = std::panic::Location::caller();
-    test_in_place(builder, async move {
-        let joined = crate::scheduler::start(
-            None,
-            test,
-            site,
-            crate::goroutine::Kind::Joinable,
-            |handle| handle,
-        );
-        match joined.await.map_err(crate::JoinError::try_into_panic) {
-            Ok(output) => output,
-            Err(Ok(panic)) => panic.resume(),
-            Err(Err(cancelled)) => panic!("{cancelled}"),
-        }
-    })
-}
-
 /// Runs a test on this thread and a runtime of its own. A panic in any goroutine fails it.
 #[track_caller]
-pub fn test_in_place<T>(builder: Builder, test: impl Future<Output = T>) -> T {
+fn run_test<T>(builder: Builder, test: impl Future<Output = T>) -> T {
     #[derive(Default)]
     struct Failure {
         first: Lock<Option<Unrecovered>>,
@@ -100,7 +139,7 @@ pub fn test_in_place<T>(builder: Builder, test: impl Future<Output = T>) -> T {
             Poll::Pending
         }
     });
-    let outcome: Option<Result<T, Panic>> = runtime.block_on(async {
+    let outcome = runtime.block_on(async {
         match select(pin!(recover(test)), pin!(failed)).await {
             Either::Left((outcome, _)) => Some(outcome),
             Either::Right(_) => None,

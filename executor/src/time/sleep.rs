@@ -39,7 +39,7 @@ pub struct Sleep {
     entry: Entry,
     state: State,
     site: Site,
-    pinned: PhantomPinned,
+    _pinned: PhantomPinned,
 }
 
 enum State {
@@ -69,7 +69,7 @@ impl Sleep {
             entry: Entry::new(deadline),
             state,
             site: Location::caller(),
-            pinned: PhantomPinned,
+            _pinned: PhantomPinned,
         }
     }
 

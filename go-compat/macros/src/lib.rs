@@ -1,1 +1,32 @@
 //! The procedural macros of gosched.
+
+mod entry;
+
+/// Runs an `async fn main` on a new runtime, which becomes the default one.
+///
+/// A `main` that is `Send` is an ordinary goroutine; another runs on the main thread. When it
+/// returns, the process exits and waits for nobody. `#[gosched::main(procs = 4)]` sets the Ps.
+#[proc_macro_attribute]
+pub fn main(
+    options: proc_macro::TokenStream,
+    item: proc_macro::TokenStream,
+) -> proc_macro::TokenStream {
+    let expanded = entry::expand(entry::Entry::Main, options.into(), item.into());
+    expanded
+        .unwrap_or_else(syn::Error::into_compile_error)
+        .into()
+}
+
+/// Runs an `async` test on a runtime of its own. A panic in any of its goroutines fails it alone.
+///
+/// `#[gosched::test(procs = 4)]` sets the Ps.
+#[proc_macro_attribute]
+pub fn test(
+    options: proc_macro::TokenStream,
+    item: proc_macro::TokenStream,
+) -> proc_macro::TokenStream {
+    let expanded = entry::expand(entry::Entry::Test, options.into(), item.into());
+    expanded
+        .unwrap_or_else(syn::Error::into_compile_error)
+        .into()
+}

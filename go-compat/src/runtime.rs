@@ -1,0 +1,35 @@
+//! Configuring a runtime, and asking about the current one. Go's `runtime` package.
+
+#[doc(hidden)]
+pub use gosched_executor::entry;
+pub use gosched_executor::{
+    BlockKind, Blocked, Builder, EnterGuard, GoroutineId, Handle, PanicPolicy, Runtime, Stats,
+    Unrecovered, num_cpu,
+};
+
+/// Sets the number of Ps of the current runtime, and returns the previous one. 0 only asks.
+///
+/// # Panics
+///
+/// If the runtime cannot have that many. [`Handle::set_procs`] returns the error instead.
+#[track_caller]
+pub fn gomaxprocs(procs: usize) -> usize {
+    let runtime = Handle::current();
+    match procs {
+        0 => runtime.procs(),
+        _ => match runtime.set_procs(procs) {
+            Ok(previous) => previous,
+            Err(error) => panic!("gomaxprocs: {error}"),
+        },
+    }
+}
+
+/// The goroutines of the current runtime that have started and not ended.
+pub fn num_goroutine() -> usize {
+    Handle::current().num_goroutine()
+}
+
+/// The state of the current runtime, and counts of what it has done.
+pub fn stats() -> Stats {
+    Handle::current().stats()
+}
