@@ -12,6 +12,8 @@
 mod blocking;
 pub mod budget;
 mod context;
+#[doc(hidden)]
+pub mod embed;
 mod fatal;
 mod go;
 mod goroutine;

@@ -1,0 +1,106 @@
+//! Gives each poll a fresh upstream budget, so that upstream's channels and locks yield.
+//!
+//! Upstream counts operations in a private thread-local, which only its own schedulers fill. But
+//! its public [`RestoreOnPending`] is a receipt: dropping it puts back the budget that there was
+//! when it was issued. Each thread obtains one receipt for a full budget from upstream's
+//! `block_on`. Before every poll it cashes that receipt and at once takes out the next, which costs
+//! one unit of the budget and a few thread-local accesses, with no lock and no atomic.
+//!
+//! The budget must not outlive the poll. A plain goroutine would find it spent and never refilled.
+
+use std::cell::Cell;
+use std::future::poll_fn;
+use std::mem::ManuallyDrop;
+use std::pin::{Pin, pin};
+use std::sync::LazyLock;
+use std::task::{Context, Poll, Waker, ready};
+
+use pin_project_lite::pin_project;
+use upstream::task::coop::{RestoreOnPending, poll_proceed, unconstrained};
+
+use crate::scoped;
+
+thread_local! {
+    static RECEIPT: Cell<Option<ManuallyDrop<RestoreOnPending>>> = const { Cell::new(None) };
+    /// Whether a task is being polled, as opposed to a plain goroutine.
+    static IN_TASK: Cell<bool> = const { Cell::new(false) };
+}
+
+pin_project! {
+    /// The future of a task, or of a call to `block_on`.
+    pub(crate) struct Budgeted<F> {
+        #[pin]
+        pub(crate) future: F,
+    }
+}
+
+impl<F: Future> Future for Budgeted<F> {
+    type Output = F::Output;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        let _in_task = scoped::set(&IN_TASK, true);
+        lifted(|| {
+            refill();
+            self.project().future.poll(cx)
+        })
+    }
+}
+
+/// Runs `work` with no upstream budget in force, and then puts back the one that was.
+#[inline]
+pub(crate) fn lifted<R>(work: impl FnOnce() -> R) -> R {
+    let mut work = Some(work);
+    let once = pin!(unconstrained(poll_fn(|_| Poll::Ready(
+        work.take().map(|work| work())
+    ))));
+    match once.poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(Some(output)) => output,
+        _ => unreachable!("the first poll runs the work"),
+    }
+}
+
+#[inline]
+fn refill() {
+    drop(take_receipt());
+    if let Poll::Ready(next) = poll_proceed(&mut Context::from_waker(Waker::noop())) {
+        RECEIPT.set(Some(ManuallyDrop::new(next)));
+    }
+}
+
+/// Obtains this thread's receipt now, because that cannot be done inside upstream's `block_on`.
+pub(crate) fn prepare_thread() {
+    RECEIPT.set(Some(ManuallyDrop::new(take_receipt())));
+}
+
+#[inline]
+fn take_receipt() -> RestoreOnPending {
+    RECEIPT
+        .take()
+        .map_or_else(first_receipt, ManuallyDrop::into_inner)
+}
+
+#[cold]
+fn first_receipt() -> RestoreOnPending {
+    static ISSUER: LazyLock<upstream::runtime::Runtime> = LazyLock::new(|| {
+        let built = upstream::runtime::Builder::new_current_thread().build();
+        built.expect("a runtime with no threads and no drivers asks the system for nothing")
+    });
+    ISSUER.handle().block_on(poll_fn(poll_proceed))
+}
+
+/// Polls one of our operations against the budget of whoever is running: upstream's in a task,
+/// where `unconstrained` and `has_budget_remaining` can see it, and gosched's elsewhere.
+#[inline]
+pub(crate) fn charge<T>(
+    cx: &mut Context<'_>,
+    operation: impl FnOnce(&mut Context<'_>) -> Poll<T>,
+) -> Poll<T> {
+    if !IN_TASK.get() {
+        ready!(gosched_executor::budget::spend(cx));
+    }
+    let receipt = ready!(poll_proceed(cx));
+    let output = ready!(operation(cx));
+    receipt.made_progress();
+    Poll::Ready(output)
+}

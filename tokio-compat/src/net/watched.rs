@@ -1,0 +1,276 @@
+//! A socket registered with the netpoller, and the one loop that retries its system calls.
+
+use std::future::poll_fn;
+use std::io::{self, ErrorKind, IoSlice};
+use std::net::Shutdown;
+use std::panic::{Location, RefUnwindSafe, UnwindSafe};
+use std::task::{Context, Poll, Waker, ready};
+
+use gosched_executor::wait::{self, WaitReason};
+use gosched_netpoll::{self as netpoll, ReadyEvent, Registration, Source};
+use socket2::{Domain, SockAddr, Socket, Type};
+
+use super::receive::{self, TAKE};
+use crate::budget;
+use crate::io::{Interest, ReadBuf, Ready};
+use crate::runtime::context;
+
+/// A pending error ends a read too. On a datagram socket it comes with no other readiness.
+pub(super) const READ: Interest = Interest::READABLE.add(Interest::ERROR);
+pub(super) const WRITE: Interest = Interest::WRITABLE;
+
+/// `IOV_MAX` on Linux, macOS and the BSDs. A call with more buffers fails outright.
+pub(super) const MAX_BUFFERS: usize = 1024;
+/// The kernel cuts a read near 2 GiB, so one this long does not show that the socket is empty.
+const LONG_READ: usize = 1 << 30;
+
+/// On Apple's systems socket2 sets `SO_NOSIGPIPE` instead.
+#[cfg(target_vendor = "apple")]
+const NO_SIGPIPE: i32 = 0;
+#[cfg(not(target_vendor = "apple"))]
+const NO_SIGPIPE: i32 = libc::MSG_NOSIGNAL;
+
+/// Opens a non-blocking socket.
+pub(super) fn open(domain: Domain, kind: Type) -> io::Result<Socket> {
+    #[cfg(target_os = "linux")]
+    return Socket::new(domain, kind.nonblocking(), None);
+    #[cfg(not(target_os = "linux"))]
+    Socket::new(domain, kind, None).and_then(nonblocking)
+}
+
+fn nonblocking(socket: Socket) -> io::Result<Socket> {
+    socket.set_nonblocking(true).map(|()| socket)
+}
+
+pub(super) struct Watched(Source<Socket>);
+
+// The netpoller runs no user code under its locks, so a panic cannot leave it half changed.
+impl UnwindSafe for Watched {}
+impl RefUnwindSafe for Watched {}
+
+impl Watched {
+    /// Registers a non-blocking socket with the current runtime.
+    #[track_caller]
+    pub(super) fn new(socket: Socket) -> io::Result<Self> {
+        let both = netpoll::Interest::READABLE | netpoll::Interest::WRITABLE;
+        let source = Source::new(&context::netpoller(), socket, both);
+        source.map(Self).map_err(|failure| translate(failure.error))
+    }
+
+    #[track_caller]
+    pub(super) fn from_std(socket: Socket) -> io::Result<Self> {
+        #[cfg(target_os = "linux")]
+        debug_assert!(
+            socket.nonblocking()?,
+            "call `set_nonblocking(true)` before `from_std`"
+        );
+        Self::new(socket)
+    }
+
+    #[track_caller]
+    pub(super) fn pair(kind: Type) -> io::Result<(Self, Self)> {
+        let (one, other) = Socket::pair(Domain::UNIX, kind, None)?;
+        Ok((
+            Self::new(nonblocking(one)?)?,
+            Self::new(nonblocking(other)?)?,
+        ))
+    }
+
+    #[track_caller]
+    pub(super) fn listen(socket: Socket, backlog: u32) -> io::Result<Self> {
+        socket.listen(backlog.try_into().unwrap_or(i32::MAX))?;
+        Self::new(socket)
+    }
+
+    pub(super) async fn connect(socket: Socket, peer: &SockAddr) -> io::Result<Self> {
+        match socket.connect(peer) {
+            Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => return Err(error),
+            _ => {}
+        }
+        let watched = Self::new(socket)?;
+        watched.ready(WRITE).await?;
+        watched.socket().take_error()?.map_or(Ok(watched), Err)
+    }
+
+    /// Registers a connection that [`accept`] returned.
+    pub(super) fn accepted(socket: Socket) -> io::Result<Self> {
+        let watched = Self::new(socket)?;
+        // The request has usually arrived already.
+        watched
+            .registration()
+            .assume(netpoll::Ready::READABLE | netpoll::Ready::WRITABLE);
+        Ok(watched)
+    }
+
+    #[inline]
+    pub(super) fn socket(&self) -> &Socket {
+        self.0.get_ref()
+    }
+
+    pub(super) fn into_socket(self) -> Socket {
+        self.0.into_inner()
+    }
+
+    #[inline]
+    fn registration(&self) -> &Registration {
+        self.0.registration()
+    }
+
+    pub(super) async fn ready(&self, interest: Interest) -> io::Result<Ready> {
+        let mut waiter = self.registration().waiter(to_netpoll(interest));
+        let mut readiness = |waker: &Waker| waiter.poll(waker);
+        poll_fn(|cx| self.retry(cx, &mut readiness, |event| Ok(to_upstream(event.ready())))).await
+    }
+
+    pub(super) fn poll_ready(
+        &self,
+        cx: &mut Context<'_>,
+        interest: Interest,
+    ) -> Poll<io::Result<()>> {
+        self.poll_io(cx, interest, |_| Ok(()))
+    }
+
+    /// Makes `call` once, unless it is known that it would block.
+    pub(super) fn try_io<R>(
+        &self,
+        interest: Interest,
+        call: impl FnOnce(&Socket) -> io::Result<R>,
+    ) -> io::Result<R> {
+        let event = self
+            .registration()
+            .readiness(to_netpoll(interest))
+            .map_err(translate)?;
+        if event.ready().is_empty() {
+            return Err(ErrorKind::WouldBlock.into());
+        }
+        call(self.socket()).inspect_err(|error| {
+            if error.kind() == ErrorKind::WouldBlock {
+                self.registration().clear(event);
+            }
+        })
+    }
+
+    #[inline]
+    pub(super) fn poll_io<R>(
+        &self,
+        cx: &mut Context<'_>,
+        interest: Interest,
+        mut call: impl FnMut(&Socket) -> io::Result<R>,
+    ) -> Poll<io::Result<R>> {
+        let readiness = |waker: &Waker| self.registration().poll_ready(waker, to_netpoll(interest));
+        self.retry(cx, readiness, |_| call(self.socket()))
+    }
+
+    pub(super) async fn async_io<R>(
+        &self,
+        interest: Interest,
+        mut call: impl FnMut(&Socket) -> io::Result<R>,
+    ) -> io::Result<R> {
+        let mut waiter = self.registration().waiter(to_netpoll(interest));
+        poll_fn(|cx| self.retry(cx, |waker| waiter.poll(waker), |_| call(self.socket()))).await
+    }
+
+    /// Reads from a TCP stream, where a short read saves the call that would only block.
+    #[inline]
+    pub(super) fn poll_read_tcp(
+        &self,
+        cx: &mut Context<'_>,
+        buf: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        let readiness = |waker: &Waker| self.registration().poll_ready(waker, to_netpoll(READ));
+        self.retry(cx, readiness, |event| {
+            let room = buf.remaining().min(LONG_READ);
+            if (1..room).contains(&receive::bytes(self.socket(), buf, TAKE)?) {
+                self.registration().clear_after_short_read(event);
+            }
+            Ok(())
+        })
+    }
+
+    /// Ends the writing side. A peer that has gone already is no error.
+    pub(super) fn shutdown_write(&self) -> io::Result<()> {
+        match self.socket().shutdown(Shutdown::Write) {
+            Err(error) if error.kind() == ErrorKind::NotConnected => Ok(()),
+            outcome => outcome,
+        }
+    }
+
+    #[inline]
+    fn retry<R>(
+        &self,
+        cx: &mut Context<'_>,
+        mut readiness: impl FnMut(&Waker) -> Poll<io::Result<ReadyEvent>>,
+        mut call: impl FnMut(ReadyEvent) -> io::Result<R>,
+    ) -> Poll<io::Result<R>> {
+        loop {
+            // Each attempt is charged, so a call that blocks for ever on a closed socket yields.
+            let (event, outcome) = ready!(budget::charge(cx, |cx| {
+                let poll = readiness(cx.waker()).map_err(translate);
+                if poll.is_pending() {
+                    wait::note(WaitReason::Io, Location::caller());
+                }
+                poll.map_ok(|event| (event, call(event)))
+            }))?;
+            match outcome {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                    self.registration().clear(event)
+                }
+                outcome => return Poll::Ready(outcome),
+            }
+        }
+    }
+}
+
+pub(super) fn accept(listener: &Socket) -> io::Result<(Socket, SockAddr)> {
+    #[cfg(target_os = "linux")]
+    return listener.accept4(libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK);
+    #[cfg(not(target_os = "linux"))]
+    listener
+        .accept()
+        .and_then(|(socket, peer)| Ok((nonblocking(socket)?, peer)))
+}
+
+#[inline]
+pub(super) fn send(socket: &Socket, buf: &[u8]) -> io::Result<usize> {
+    socket.send_with_flags(buf, NO_SIGPIPE)
+}
+
+#[inline]
+pub(super) fn send_vectored(socket: &Socket, bufs: &[IoSlice<'_>]) -> io::Result<usize> {
+    match bufs {
+        [only] => send(socket, only),
+        _ => socket.send_vectored_with_flags(&bufs[..bufs.len().min(MAX_BUFFERS)], NO_SIGPIPE),
+    }
+}
+
+/// Gives the netpoller's shutdown error the form that `is_rt_shutdown_err` recognises.
+#[cold]
+fn translate(error: io::Error) -> io::Error {
+    if error.to_string().ends_with("has shut down") {
+        return io::Error::other(context::SHUTTING_DOWN);
+    }
+    error
+}
+
+#[inline]
+fn to_netpoll(interest: Interest) -> netpoll::Interest {
+    let mut converted = netpoll::Interest::empty();
+    converted.set(netpoll::Interest::READABLE, interest.is_readable());
+    converted.set(netpoll::Interest::WRITABLE, interest.is_writable());
+    converted.set(netpoll::Interest::ERROR, interest.is_error());
+    #[cfg(target_os = "linux")]
+    converted.set(netpoll::Interest::PRIORITY, interest.is_priority());
+    converted
+}
+
+fn to_upstream(ready: netpoll::Ready) -> Ready {
+    let kinds = [
+        (netpoll::Ready::READABLE, Ready::READABLE),
+        (netpoll::Ready::WRITABLE, Ready::WRITABLE),
+        (netpoll::Ready::READ_CLOSED, Ready::READ_CLOSED),
+        (netpoll::Ready::WRITE_CLOSED, Ready::WRITE_CLOSED),
+        (netpoll::Ready::ERROR, Ready::ERROR),
+    ];
+    let present = kinds.into_iter().filter(|&(ours, _)| ready.contains(ours));
+    present.fold(Ready::EMPTY, |all, (_, theirs)| all | theirs)
+}

@@ -1,0 +1,133 @@
+//! What the drop-in knows of the current runtime, beyond what gosched does.
+//!
+//! When a runtime or a driver is missing, upstream is asked for it too, so that the panic is the
+//! one that people and tests know.
+
+use std::cell::Cell;
+use std::sync::{Arc, LazyLock};
+
+use gosched_netpoll::Netpoller;
+use upstream::sync::Semaphore;
+
+use super::metrics::Workers;
+use super::{Id, RuntimeFlavor};
+use crate::scoped::{self, Scoped};
+
+/// The text by which `is_rt_shutdown_err` knows an error.
+pub(crate) const SHUTTING_DOWN: &str = "A Tokio 1.x context was found, but it is being shutdown.";
+
+/// Our part of a runtime, which gosched keeps as an extension.
+#[derive(Debug)]
+pub(crate) struct State {
+    pub(crate) id: Id,
+    pub(crate) name: Option<String>,
+    pub(crate) flavor: RuntimeFlavor,
+    pub(crate) has_io: bool,
+    pub(crate) has_timers: bool,
+    pub(crate) helper: upstream::runtime::Handle,
+    /// One permit for each blocking task that may run at once.
+    pub(crate) blocking_slots: Arc<Semaphore>,
+    pub(crate) workers: Arc<Workers>,
+}
+
+/// The state of every runtime that gosched's own builder made.
+pub(crate) fn shared_state() -> &'static State {
+    static STATE: LazyLock<State> = LazyLock::new(|| State {
+        id: Id::next(),
+        name: None,
+        flavor: RuntimeFlavor::MultiThread,
+        has_io: true,
+        has_timers: true,
+        helper: shared_helper().handle().clone(),
+        blocking_slots: Arc::new(Semaphore::new(Semaphore::MAX_PERMITS)),
+        workers: Arc::default(),
+    });
+    &STATE
+}
+
+/// The helper for work that belongs to no runtime of ours. It starts on first use.
+pub(crate) fn shared_helper() -> &'static upstream::runtime::Runtime {
+    static HELPER: LazyLock<upstream::runtime::Runtime> = LazyLock::new(|| {
+        helper_builder()
+            .enable_all()
+            .build()
+            .expect("starting the helper thread")
+    });
+    &HELPER
+}
+
+pub(super) fn helper_builder() -> upstream::runtime::Builder {
+    let mut builder = upstream::runtime::Builder::new_multi_thread();
+    builder.worker_threads(1).thread_name("tokio-helper");
+    builder
+}
+
+/// Asks the current runtime a question. One that is not ours lacks nothing.
+#[inline]
+#[track_caller]
+fn current_has(driver: impl FnOnce(&State) -> bool) -> bool {
+    require_runtime();
+    gosched_executor::embed::with_extension(driver).unwrap_or(true)
+}
+
+#[inline]
+#[track_caller]
+pub(crate) fn require_runtime() {
+    if !gosched_executor::Handle::is_entered() {
+        no_runtime();
+    }
+}
+
+#[cold]
+#[track_caller]
+pub(super) fn no_runtime() -> ! {
+    upstream::runtime::Handle::current();
+    panic!("this must be called inside a runtime");
+}
+
+#[inline]
+#[track_caller]
+pub(crate) fn require_timers() {
+    if !current_has(|state| state.has_timers) {
+        no_timers();
+    }
+}
+
+#[cold]
+#[track_caller]
+fn no_timers() -> ! {
+    drop(upstream::time::sleep(std::time::Duration::ZERO));
+    panic!("this runtime was built without `enable_time`");
+}
+
+#[track_caller]
+pub(crate) fn netpoller() -> Arc<Netpoller> {
+    if !current_has(|state| state.has_io) {
+        no_io();
+    }
+    gosched_executor::Handle::current().netpoller().clone()
+}
+
+#[cold]
+#[track_caller]
+fn no_io() -> ! {
+    if let Ok((socket, _)) = std::os::unix::net::UnixStream::pair()
+        && socket.set_nonblocking(true).is_ok()
+    {
+        _ = upstream::net::UnixStream::from_std(socket);
+    }
+    panic!("this runtime was built without `enable_io`");
+}
+
+thread_local! {
+    static PINNED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Records that this thread is running tasks that no other thread could take over.
+pub(crate) fn pin_tasks() -> Scoped<bool> {
+    scoped::set(&PINNED, true)
+}
+
+pub(crate) fn tasks_are_pinned() -> bool {
+    PINNED.get()
+}

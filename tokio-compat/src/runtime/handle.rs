@@ -1,0 +1,177 @@
+use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::pin::{Pin, pin};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::context::{self, State};
+use super::{RuntimeFlavor, RuntimeMetrics};
+use crate::budget::{self, Budgeted};
+use crate::task::JoinHandle;
+
+/// Reaches a runtime from any thread, without keeping it running.
+#[derive(Clone, Debug)]
+pub struct Handle(pub(crate) gosched_executor::Handle);
+
+impl UnwindSafe for Handle {}
+impl RefUnwindSafe for Handle {}
+
+/// Makes a runtime current until it is dropped.
+#[derive(Debug)]
+#[must_use = "the runtime is current only while the guard lives"]
+pub struct EnterGuard<'a> {
+    _helper: upstream::runtime::EnterGuard<'a>,
+    _scheduler: gosched_executor::EnterGuard,
+}
+
+impl Handle {
+    /// The current runtime. Panics outside one.
+    #[track_caller]
+    pub fn current() -> Self {
+        match Self::try_current() {
+            Ok(handle) => handle,
+            Err(_) => context::no_runtime(),
+        }
+    }
+
+    /// The current runtime, if there is one.
+    pub fn try_current() -> Result<Self, TryCurrentError> {
+        gosched_executor::Handle::try_current()
+            .map(Self)
+            .ok_or(TryCurrentError(()))
+    }
+
+    /// Makes this runtime the current one. Guards must be dropped in reverse order.
+    pub fn enter(&self) -> EnterGuard<'_> {
+        EnterGuard {
+            _helper: self.state().helper.enter(),
+            _scheduler: self.0.enter(),
+        }
+    }
+
+    /// Starts a task on this runtime.
+    #[track_caller]
+    pub fn spawn<F>(&self, future: F) -> JoinHandle<F::Output>
+    where
+        F: Future + Send + 'static,
+        F::Output: Send + 'static,
+    {
+        JoinHandle(self.0.spawn(Budgeted { future }))
+    }
+
+    /// Runs `work` on this runtime, in a task that is expected to block.
+    #[track_caller]
+    pub fn spawn_blocking<F, R>(&self, work: F) -> JoinHandle<R>
+    where
+        F: FnOnce() -> R + Send + 'static,
+        R: Send + 'static,
+    {
+        let Some(state) = self
+            .0
+            .extension::<State>()
+            .filter(|state| state.flavor == RuntimeFlavor::MultiThread)
+        else {
+            // A current-thread runtime's threads serve blocking tasks alone, so their cap is the limit.
+            return JoinHandle(self.0.spawn_blocking(work));
+        };
+        let slots = state.blocking_slots.clone();
+        JoinHandle(self.0.spawn(async move {
+            let _slot = slots.acquire().await;
+            gosched_executor::blocking(work)
+        }))
+    }
+
+    /// Runs `future` on this thread. It does not run a current-thread runtime's tasks or timers.
+    ///
+    /// Panics inside another call to `block_on`.
+    #[track_caller]
+    pub fn block_on<F: Future>(&self, future: F) -> F::Output {
+        self.drive(future, |future| self.0.block_on(future))
+    }
+
+    /// Calls `run` inside upstream's `block_on`, which makes the helper current and refuses to nest.
+    #[track_caller]
+    pub(super) fn drive<F: Future>(
+        &self,
+        future: F,
+        run: impl FnOnce(Pin<&mut Budgeted<F>>) -> F::Output,
+    ) -> F::Output {
+        budget::prepare_thread();
+        let future = pin!(Budgeted { future });
+        self.state()
+            .helper
+            .block_on(async { budget::lifted(|| run(future)) })
+    }
+
+    /// Which kind of runtime this is.
+    pub fn runtime_flavor(&self) -> RuntimeFlavor {
+        match self.0.extension::<State>() {
+            Some(State {
+                flavor: RuntimeFlavor::CurrentThread,
+                ..
+            }) => RuntimeFlavor::CurrentThread,
+            _ => RuntimeFlavor::MultiThread,
+        }
+    }
+
+    /// The runtime's id.
+    pub fn id(&self) -> Id {
+        self.state().id
+    }
+
+    /// The name that the builder gave the runtime.
+    pub fn name(&self) -> Option<&str> {
+        self.0.extension::<State>()?.name.as_deref()
+    }
+
+    /// A live view of the runtime's counters.
+    pub fn metrics(&self) -> RuntimeMetrics {
+        RuntimeMetrics(self.clone())
+    }
+
+    pub(crate) fn state(&self) -> &State {
+        self.0
+            .extension()
+            .unwrap_or_else(|| context::shared_state())
+    }
+}
+
+/// Names a runtime or a local set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Id(u64);
+
+impl Id {
+    pub(crate) fn next() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        Self(NEXT.fetch_add(1, Relaxed))
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// No runtime is current on this thread.
+#[derive(Debug)]
+pub struct TryCurrentError(());
+
+impl TryCurrentError {
+    /// Always true: it is the only cause.
+    pub fn is_missing_context(&self) -> bool {
+        true
+    }
+
+    /// Always false: gosched's thread-locals have no destructors.
+    pub fn is_thread_local_destroyed(&self) -> bool {
+        false
+    }
+}
+
+impl fmt::Display for TryCurrentError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("no runtime is current on this thread")
+    }
+}
+
+impl std::error::Error for TryCurrentError {}

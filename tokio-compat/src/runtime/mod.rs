@@ -1,0 +1,19 @@
+//! Runtimes. Each is a gosched runtime, with an upstream helper beside it.
+//!
+//! A multi-thread runtime has one P for each worker thread asked for. A current-thread runtime is
+//! gosched's caller-driven mode, which polls only inside [`Runtime::block_on`].
+
+mod builder;
+pub(crate) mod context;
+mod handle;
+mod local;
+mod metrics;
+mod owner;
+
+pub use builder::Builder;
+pub use handle::{EnterGuard, Handle, Id, TryCurrentError};
+pub(crate) use local::current_local_tasks;
+pub use local::{LocalOptions, LocalRuntime};
+pub use metrics::RuntimeMetrics;
+pub use owner::Runtime;
+pub use upstream::runtime::{RuntimeFlavor, is_rt_shutdown_err};

@@ -1,0 +1,19 @@
+//! Sleeps, timeouts and intervals, on gosched's timers. Deadlines are not rounded to milliseconds.
+
+#[cfg(feature = "test-util")]
+mod clock;
+pub mod error;
+mod instant;
+mod interval;
+mod sleep;
+mod timeout;
+
+pub use std::time::Duration;
+
+#[cfg(feature = "test-util")]
+pub use clock::{advance, pause, resume};
+pub use instant::Instant;
+pub use interval::{Interval, interval, interval_at};
+pub use sleep::{Sleep, sleep, sleep_until};
+pub use timeout::{Timeout, timeout, timeout_at};
+pub use upstream::time::MissedTickBehavior;
