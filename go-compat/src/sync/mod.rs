@@ -1,1 +1,5 @@
-//! Locks.
+//! Go's `sync` package.
+
+mod wait_group;
+
+pub use wait_group::{Wait, WaitGroup};
