@@ -1,1 +1,49 @@
-//! Sockets.
+//! TCP, UDP and Unix sockets.
+//!
+//! They follow `std::net`, with Go's habits:
+//!
+//! - Any number of goroutines may use one socket at once.
+//! - `close` takes `&self`, and fails the calls that are waiting.
+//! - Deadlines replace timeouts. They are points in time, and cover calls that are already waiting.
+//! - TCP connections have `TCP_NODELAY` on.
+//!
+//! ```
+//! use gosched::io::{AsyncReadExt, AsyncWriteExt};
+//! use gosched::net::{TcpListener, TcpStream};
+//!
+//! # gosched::block_on(async {
+//! let listener = TcpListener::bind("127.0.0.1:0").await?;
+//! let mut client = TcpStream::connect(listener.local_addr()?).await?;
+//! let (mut server, _) = listener.accept().await?;
+//!
+//! client.write_all(b"hello").await?;
+//! client.close();
+//! let mut greeting = String::new();
+//! server.read_to_string(&mut greeting).await?;
+//! assert_eq!(greeting, "hello");
+//! # std::io::Result::Ok(())
+//! # }).unwrap();
+//! ```
+
+mod connect;
+mod halves;
+mod listen;
+mod lookup;
+mod release;
+mod socket;
+mod stream;
+mod tcp_listener;
+mod tcp_socket;
+mod tcp_stream;
+mod udp;
+#[cfg(unix)]
+mod unix;
+
+pub use halves::{ReadHalf, WriteHalf};
+pub use lookup::{ToSocketAddrs, lookup_host};
+pub use tcp_listener::TcpListener;
+pub use tcp_socket::TcpSocket;
+pub use tcp_stream::TcpStream;
+pub use udp::UdpSocket;
+#[cfg(unix)]
+pub use unix::{UnixDatagram, UnixListener, UnixStream};

@@ -1,0 +1,68 @@
+//! What TCP and Unix listeners have in common.
+
+use std::io::{self, ErrorKind};
+use std::time::Duration;
+
+use gosched_executor::time::sleep;
+
+/// The pauses of Go's HTTP server after a failed `accept`.
+const FIRST_PAUSE: Duration = Duration::from_millis(5);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+
+/// Repeats `accept` with growing pauses, until it succeeds or the listener is of no more use.
+pub(super) async fn accept_patiently<T, F>(
+    accept: impl Fn() -> F,
+    is_open: impl Fn() -> bool,
+) -> Option<T>
+where
+    F: Future<Output = io::Result<T>>,
+{
+    let mut pause = FIRST_PAUSE;
+    loop {
+        match accept().await.map_err(|error| error.kind()) {
+            Ok(connection) => return Some(connection),
+            // The deadline has passed, or the socket is not listening.
+            Err(ErrorKind::TimedOut | ErrorKind::InvalidInput) => return None,
+            Err(_) if !is_open() => return None,
+            Err(_) => sleep(pause).await,
+        }
+        pause = LONGEST_PAUSE.min(pause * 2);
+    }
+}
+
+/// Gives `$listener`, which has an `accept`, the methods that are built on it.
+macro_rules! listener_methods {
+    ($listener:ident, $std:ty, $stream:ty, $address:ty) => {
+        super::socket::socket_methods!($listener, $std, $address);
+
+        impl $listener {
+            /// [`accept`](Self::accept) for a server's main loop: it pauses and tries again after
+            /// an error such as running out of descriptors.
+            ///
+            /// Returns `None` once the listener is closed, its runtime has shut down, or its
+            /// deadline has passed.
+            pub async fn next_connection(&self) -> Option<($stream, $address)> {
+                super::listen::accept_patiently(|| self.accept(), || self.std().is_ok()).await
+            }
+
+            /// The outcomes of [`accept`](Self::accept), until the listener is closed.
+            pub fn incoming(
+                &self,
+            ) -> impl futures::Stream<Item = std::io::Result<$stream>> + Unpin {
+                Box::pin(futures::stream::unfold((), move |()| async move {
+                    match self.accept().await {
+                        Err(_) if self.std().is_err() => None,
+                        accepted => Some((accepted.map(|(stream, _)| stream), ())),
+                    }
+                }))
+            }
+
+            /// From `deadline` on, `accept` fails with `TimedOut`, even if it is already waiting.
+            pub fn set_deadline(&self, deadline: Option<std::time::Instant>) {
+                self.io.set_read_deadline(deadline);
+            }
+        }
+    };
+}
+
+pub(super) use listener_methods;

@@ -1,0 +1,178 @@
+//! Unix domain sockets.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::net::{self, SocketAddr};
+use std::path::Path;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use gosched_executor::time::sleep;
+use socket2::{Domain, SockAddr, Type};
+
+use super::connect::connect;
+use super::listen::listener_methods;
+use super::socket::{
+    failed_to, forward, forward_when_ready, nonblocking, open, transfer_methods, watch,
+};
+use super::stream::stream_methods;
+use crate::io::{Async, Interest, Ready};
+
+/// The kernel has no event for "that socket has room again" unless we are connected to it.
+const RETRY_PAUSE: Duration = Duration::from_millis(1);
+
+/// Repeats `attempt`, with pauses, while the socket at the other end is full.
+async fn when_there_is_room<T, F>(attempt: impl Fn() -> F) -> io::Result<T>
+where
+    F: Future<Output = io::Result<T>>,
+{
+    let mut pause = RETRY_PAUSE;
+    loop {
+        match attempt().await {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+            outcome => return outcome,
+        }
+        sleep(pause).await;
+        pause = (pause * 2).min(RETRY_PAUSE * 32);
+    }
+}
+
+/// Adds the action and the path to an error.
+fn at(action: &str, path: &Path) -> impl FnOnce(io::Error) -> io::Error {
+    move |error| failed_to(format_args!("{action} {}", path.display()), &error)
+}
+
+/// A Unix socket that accepts connections.
+pub struct UnixListener {
+    io: Async<net::UnixListener>,
+}
+
+impl UnixListener {
+    /// Listens at `path`, which must not exist. Closing the listener does not remove the file.
+    pub fn bind(path: impl AsRef<Path>) -> io::Result<Self> {
+        let path = path.as_ref();
+        Self::from_std(net::UnixListener::bind(path).map_err(at("listen on", path))?)
+    }
+
+    /// Makes `listener` non-blocking and hands it to the current runtime.
+    pub fn from_std(listener: net::UnixListener) -> io::Result<Self> {
+        watch(nonblocking(listener)?, Ready::READABLE).map(|io| Self { io })
+    }
+
+    /// Waits for a connection, and returns it with the peer's address.
+    #[track_caller]
+    pub fn accept(&self) -> impl Future<Output = io::Result<(UnixStream, SocketAddr)>> {
+        self.io.io(Interest::READABLE, |listener| {
+            let (stream, peer) = listener.accept()?;
+            Ok((UnixStream::from_std(stream)?, peer))
+        })
+    }
+}
+
+listener_methods!(UnixListener, net::UnixListener, UnixStream, SocketAddr);
+
+/// A Unix stream socket. It reads and writes like a [`TcpStream`](super::TcpStream).
+///
+/// ```
+/// # gosched::block_on(async {
+/// let (left, right) = gosched::net::UnixStream::pair()?;
+/// left.write(b"hi").await?;
+/// assert_eq!(right.read(&mut [0; 16]).await?, 2);
+/// # std::io::Result::Ok(())
+/// # }).unwrap();
+/// ```
+pub struct UnixStream {
+    io: Async<net::UnixStream>,
+}
+
+impl UnixStream {
+    /// Connects to the listener at `path`. On Linux it waits while that one's backlog is full.
+    pub async fn connect(path: impl AsRef<Path>) -> io::Result<Self> {
+        let path = path.as_ref();
+        let dial =
+            || async { connect(open(Domain::UNIX, Type::STREAM)?, SockAddr::unix(path)?).await };
+        let io = when_there_is_room(dial)
+            .await
+            .map_err(at("connect to", path))?;
+        Ok(Self { io })
+    }
+
+    /// Two streams that are connected to each other.
+    pub fn pair() -> io::Result<(Self, Self)> {
+        let (left, right) = net::UnixStream::pair()?;
+        Ok((Self::from_std(left)?, Self::from_std(right)?))
+    }
+
+    /// Waits for data, reads some into `buffer`, and returns how much: 0 at the end of the stream.
+    #[track_caller]
+    pub fn read(&self, buffer: &mut [u8]) -> impl Future<Output = io::Result<usize>> {
+        self.io
+            .io(Interest::READABLE, |mut stream| stream.read(buffer))
+    }
+
+    /// A read stops short at a message that carries descriptors, so its length proves nothing.
+    fn poll_read_with(
+        &self,
+        cx: &mut Context<'_>,
+        _capacity: usize,
+        read: impl FnMut(&net::UnixStream) -> io::Result<usize>,
+    ) -> Poll<io::Result<usize>> {
+        self.io.poll_io(cx, Interest::READABLE, read)
+    }
+}
+
+transfer_methods!(UnixStream, net::UnixStream, SocketAddr);
+stream_methods!(UnixStream);
+
+/// A Unix datagram socket.
+pub struct UnixDatagram {
+    io: Async<net::UnixDatagram>,
+}
+
+impl UnixDatagram {
+    /// Binds to `path`, which must not exist. Closing the socket does not remove the file.
+    pub fn bind(path: impl AsRef<Path>) -> io::Result<Self> {
+        let path = path.as_ref();
+        Self::from_std(net::UnixDatagram::bind(path).map_err(at("bind to", path))?)
+    }
+
+    /// A socket with no address, which can send but not be answered.
+    pub fn unbound() -> io::Result<Self> {
+        Self::from_std(net::UnixDatagram::unbound()?)
+    }
+
+    /// Two sockets that are connected to each other.
+    pub fn pair() -> io::Result<(Self, Self)> {
+        let (left, right) = net::UnixDatagram::pair()?;
+        Ok((Self::from_std(left)?, Self::from_std(right)?))
+    }
+
+    /// Fixes the peer for [`send`](Self::send), and receives from no other.
+    pub fn connect(&self, path: impl AsRef<Path>) -> io::Result<()> {
+        let path = path.as_ref();
+        self.std()?.connect(path).map_err(at("connect to", path))
+    }
+
+    /// Sends one datagram to the socket at `path`, and waits while that one is full.
+    pub async fn send_to(&self, buffer: &[u8], path: impl AsRef<Path>) -> io::Result<usize> {
+        let path = path.as_ref();
+        // "Would block" may speak of the receiver, so it must not clear our own readiness.
+        let send = |socket: &net::UnixDatagram| Ok(socket.send_to(buffer, path));
+        when_there_is_room(|| async { self.io.io(Interest::WRITABLE, send).await? }).await
+    }
+}
+
+transfer_methods!(UnixDatagram, net::UnixDatagram, SocketAddr);
+
+forward_when_ready! { UnixDatagram:
+    /// Sends one datagram to the connected peer.
+    WRITABLE fn send(&[u8]) -> usize;
+    /// Receives one datagram, and returns its length.
+    READABLE fn recv(&mut [u8]) -> usize;
+    /// Receives one datagram, and returns its length and sender.
+    READABLE fn recv_from(&mut [u8]) -> (usize, SocketAddr);
+}
+
+forward! { UnixDatagram:
+    /// Ends receiving, sending or both.
+    fn shutdown(how: std::net::Shutdown) -> ();
+}
