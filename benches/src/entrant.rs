@@ -62,6 +62,10 @@ const TOKIO: Program = cargo("entrants/tokio", "tokio-entrant");
 
 pub static ENTRANTS: &[Entrant] = &[
     Entrant {
+        role: Role::Subject,
+        ..rival("gosched", cargo("entrants/gosched", "gosched-entrant"))
+    },
+    Entrant {
         http_program: Some(cargo("entrants/tokio-http", "tokio-http-entrant")),
         ..rival("tokio", TOKIO)
     },

@@ -12,6 +12,7 @@ mod score;
 mod table;
 
 use std::io::{self, IsTerminal};
+use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -23,7 +24,17 @@ use crate::run::{Outcome, Runner};
 use crate::score::{Entry, Standing};
 use crate::table::Table;
 
-fn main() -> Result<()> {
+fn main() -> ExitCode {
+    match act() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn act() -> Result<()> {
     let mut options = Options::from_command_line()?;
     if options.action == Action::List {
         list(&options);
