@@ -97,8 +97,10 @@ impl Waiters {
         self.take_if(is_satisfied, woken);
     }
 
+    /// Moves every waiter to `woken`, and gives up the room that they had.
     pub(crate) fn take_all(&mut self, woken: &mut Vec<Waker>) {
-        self.take_if(|_| true, woken);
+        let entries = std::mem::take(&mut self.entries);
+        woken.extend(entries.into_iter().map(|(_, entry)| entry.waker));
     }
 
     fn take_if(&mut self, chosen: impl Fn(&Entry) -> bool, woken: &mut Vec<Waker>) {
