@@ -85,6 +85,11 @@ pub static ENTRANTS: &[Entrant] = &[
         offloads: true,
         ..rival("tokio-offload", TOKIO)
     },
+    Entrant {
+        role: Role::Reference,
+        http_program: Some(cargo("drop-in/http", "drop-in-http-entrant")),
+        ..rival("drop-in", cargo("drop-in", "drop-in-entrant"))
+    },
 ];
 
 impl Entrant {
@@ -127,7 +132,7 @@ impl Program {
                     .ancestors()
                     .nth(2)
                     .context("the driver is outside `target`")?;
-                (command, directory) = (Command::new("cargo"), package);
+                (command, directory) = (cargo_for(package), package);
                 command
                     .args(["build", "--quiet", "--bin", binary, "--target-dir"])
                     .arg(target);
@@ -151,6 +156,16 @@ impl Program {
         ensure!(status.success(), "{command:?} failed");
         Ok(())
     }
+}
+
+fn cargo_for(package: &str) -> Command {
+    if !package.starts_with("drop-in") {
+        return Command::new("cargo");
+    }
+    // The drop-in has a git dependency, which this script takes from the crate registry instead.
+    let mut mirrored = Command::new(Path::new(HOME).join("../tokio-compat/mirrored"));
+    mirrored.arg("cargo");
+    mirrored
 }
 
 /// The first line that a tool prints, or `None` if it is not on the path.

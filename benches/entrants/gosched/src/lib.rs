@@ -4,9 +4,11 @@ use std::pin::Pin;
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
-use gosched::JoinHandle;
-use gosched_executor::time;
+use gosched::{JoinHandle, time};
 use workloads::adapter::*;
+
+mod net;
+mod sync;
 
 /// The runtime, and its channel.
 pub struct Gosched(gosched::Runtime);

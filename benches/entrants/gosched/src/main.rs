@@ -1,7 +1,7 @@
 //! gosched's entrant.
 
 use gosched_entrant::Gosched;
-use workloads::{blocking, compute, foreign, tasks, timers};
+use workloads::{blocking, compute, foreign, net, sync, tasks, timers};
 
 fn main() {
     workloads::main::<Gosched>(&[
@@ -11,5 +11,7 @@ fn main() {
         blocking::run,
         blocking::in_place,
         compute::run,
+        sync::wait_groups,
+        net::run,
     ])
 }
