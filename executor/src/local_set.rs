@@ -1,6 +1,7 @@
 //! Goroutines that are not `Send`.
 #![allow(unsafe_code)]
 
+use std::cell::Cell;
 use std::marker::PhantomData;
 use std::panic::Location;
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use std::{iter, thread};
 use concurrent_queue::ConcurrentQueue;
 use futures::task::AtomicWaker;
 
+use crate::context;
 use crate::goroutine::{self, Goroutine, Home, JoinHandle, Kind, Registry, Runnable};
 use crate::panic::Panic;
 
@@ -25,14 +27,16 @@ const BATCH: usize = 61;
 #[derive(Debug, Default)]
 pub struct LocalSet {
     home: Arc<LocalHome>,
+    /// Whether a runtime lists it in its dumps.
+    listed: Cell<bool>,
     this_thread: PhantomData<*const ()>,
 }
 
 #[derive(Debug)]
-struct LocalHome {
+pub(crate) struct LocalHome {
     queue: ConcurrentQueue<Runnable>,
     poller: AtomicWaker,
-    parked: Registry,
+    pub(crate) parked: Registry,
     alive: AtomicUsize,
     closing: AtomicBool,
 }
@@ -75,6 +79,12 @@ impl LocalSet {
 
     /// Runs the goroutines that are ready, in the order of their wake-ups. Ready when none is left.
     pub fn poll(&self, cx: &mut Context<'_>) -> Poll<()> {
+        if !self.listed.get()
+            && let Some(scheduler) = context::scheduler()
+        {
+            self.listed.set(true);
+            scheduler.local_sets.add(&self.home);
+        }
         // Unregistered meanwhile, so that wake-ups within the set do not wake its poller.
         drop(self.home.poller.take());
         self.queued().take(BATCH).for_each(goroutine::run);

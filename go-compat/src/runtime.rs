@@ -2,9 +2,10 @@
 
 #[doc(hidden)]
 pub use gosched_executor::entry;
+pub use gosched_executor::wait::WaitReason;
 pub use gosched_executor::{
-    BlockKind, Blocked, Builder, EnterGuard, GoroutineId, Handle, PanicPolicy, Runtime, Stats,
-    Unrecovered, num_cpu,
+    BlockKind, Blocked, Builder, Dump, EnterGuard, GoroutineId, GoroutineInfo, GoroutineState,
+    Handle, Named, PanicPolicy, Runtime, Stats, Unrecovered, named, num_cpu,
 };
 
 /// Sets the number of Ps of the current runtime, and returns the previous one. 0 only asks.
@@ -32,4 +33,17 @@ pub fn num_goroutine() -> usize {
 /// The state of the current runtime, and counts of what it has done.
 pub fn stats() -> Stats {
     Handle::current().stats()
+}
+
+/// Every goroutine of the current runtime, with what it waits for and where.
+///
+/// ```
+/// # #[gosched::main] async fn main() {
+/// let dump = gosched::runtime::dump();
+/// assert_eq!(dump.goroutines().len(), 1);
+/// eprintln!("{dump}");
+/// # }
+/// ```
+pub fn dump() -> Dump {
+    Handle::current().dump()
 }

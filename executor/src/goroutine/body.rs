@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::task::{Context, Poll, Waker};
 
 use super::{
-    ABORTED, Address, CURRENT, ENDED, Goroutine, Home, JoinError, Kind, NO_REASON, NO_SHARD,
+    ABORTED, Address, CURRENT, ENDED, Goroutine, Home, JoinError, Kind, NO_REASON, NO_SHARD, Phase,
 };
 use crate::panic::{self, Panic};
 
@@ -105,6 +105,7 @@ impl<'a, H: Home> Polling<'a, H> {
                 &*goroutine.home.load(Relaxed).cast::<H>(),
             )
         };
+        goroutine.enter(Phase::Running);
         goroutine.wait_reason.store(NO_REASON, Relaxed);
         Self {
             address,
@@ -123,6 +124,7 @@ impl<'a, H: Home> Polling<'a, H> {
     /// Returns false if the registry has closed, when nothing would end the goroutine later.
     #[inline(always)]
     fn park(&self) -> bool {
+        self.goroutine.enter(Phase::Parked);
         self.goroutine.shard.load(Relaxed) != NO_SHARD || self.register()
     }
 

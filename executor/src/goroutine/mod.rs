@@ -15,6 +15,7 @@ mod body;
 mod id;
 mod join;
 mod registry;
+mod running;
 
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
@@ -31,7 +32,9 @@ use self::body::Body;
 pub use self::id::GoroutineId;
 pub use self::join::{AbortHandle, JoinError, JoinHandle};
 pub(crate) use self::registry::Registry;
+pub(crate) use self::running::Running;
 use crate::budget;
+use crate::inspect::Stamp;
 use crate::panic::Panic;
 use crate::wait::WaitReason;
 
@@ -75,6 +78,14 @@ pub(crate) enum Kind {
     Joinable,
 }
 
+/// Where a goroutine is in its round from queue to poll to wait. Only dumps ask.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Phase {
+    Runnable,
+    Running,
+    Parked,
+}
+
 /// Asked to end at its next poll.
 const ABORTED: u8 = 1 << 0;
 /// Its future has been dropped.
@@ -91,6 +102,8 @@ pub(crate) struct Goroutine {
     pub(crate) kind: Kind,
     home: AtomicPtr<()>,
     flags: AtomicU8,
+    phase: AtomicU8,
+    polled_at: AtomicU32,
     wait_reason: AtomicU8,
     wait_site: AtomicPtr<Location<'static>>,
     /// Its place in the registry. `slot` changes only under that shard's lock.
@@ -98,7 +111,33 @@ pub(crate) struct Goroutine {
     slot: AtomicU32,
 }
 
+const _: () = assert!(size_of::<Goroutine>() <= 48);
+
 impl Goroutine {
+    #[inline]
+    fn enter(&self, phase: Phase) {
+        self.phase.store(phase as u8, Relaxed);
+    }
+
+    pub(crate) fn phase(&self) -> Phase {
+        [Phase::Runnable, Phase::Running, Phase::Parked][usize::from(self.phase.load(Relaxed))]
+    }
+
+    /// Records about when its next poll begins.
+    #[inline]
+    pub(crate) fn stamp(&self, now: Stamp) {
+        self.polled_at.store(now.0, Relaxed);
+    }
+
+    pub(crate) fn polled_at(&self) -> Stamp {
+        Stamp(self.polled_at.load(Relaxed))
+    }
+
+    /// Whether it is in a registry.
+    pub(crate) fn has_parked(&self) -> bool {
+        self.shard.load(Relaxed) != NO_SHARD
+    }
+
     #[inline]
     pub(crate) fn note_wait(&self, reason: WaitReason, site: Site) {
         self.wait_reason.store(reason as u8, Relaxed);
@@ -208,6 +247,8 @@ pub(crate) unsafe fn create<H: Home, F: Future>(
         kind,
         home: AtomicPtr::new(home.cast_mut().cast()),
         flags: AtomicU8::new(0),
+        phase: AtomicU8::new(Phase::Runnable as u8),
+        polled_at: AtomicU32::new(0),
         wait_reason: AtomicU8::new(NO_REASON),
         wait_site: AtomicPtr::new(ptr::null_mut()),
         shard: AtomicU16::new(NO_SHARD),
@@ -236,6 +277,7 @@ pub(crate) unsafe fn retain<H: Home>(home: *const H) -> Arc<H> {
 
 /// Zero-sized, which spares `async-task` two reference counts for each wake-up.
 fn schedule<H: Home>(runnable: Runnable, info: ScheduleInfo) {
+    runnable.metadata().enter(Phase::Runnable);
     let home = runnable.metadata().home.load(Relaxed).cast();
     // SAFETY: `create` stored it, with this `H`.
     unsafe { H::wake(home, runnable, info.woken_while_running) }

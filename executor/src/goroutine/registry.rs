@@ -70,6 +70,14 @@ impl Registry {
         drop(unsafe { Waker::new(waker.data(), waker.vtable()) });
     }
 
+    /// Shows each member to `visit`, under the lock.
+    pub(crate) fn for_each(&self, mut visit: impl FnMut(&Goroutine)) {
+        for member in &self.0.lock().addresses {
+            // SAFETY: members are alive.
+            visit(unsafe { member.goroutine() });
+        }
+    }
+
     /// Refuses new members, and wakes the present ones so that they end.
     pub(crate) fn close(&self, home: Arc<dyn Any + Send + Sync>) {
         let mut members = self.0.lock();

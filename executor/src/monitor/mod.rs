@@ -43,6 +43,10 @@ impl Monitor {
         Ok(())
     }
 
+    pub(crate) fn has_thread(&self) -> bool {
+        self.handle.lock().is_some()
+    }
+
     /// Waits for the thread to end. The scheduler is closing.
     pub(crate) fn stop(&self) {
         let handle = self.handle.lock().take();

@@ -9,6 +9,7 @@ use super::crowds::{Cause, Crowds};
 use super::decision::{self, Demand, Evidence, QUICKEST, SLOWEST, Situation, TIME_SLICE, WARY};
 use super::probe::ThreadState;
 use super::{BlockKind, Notice, sharpen_timeouts};
+use crate::inspect::deadlock;
 use crate::scheduler::{Machine, PollId, Scheduler};
 use crate::time::Nanos;
 
@@ -82,6 +83,7 @@ impl<'a> Rounds<'a> {
                 scheduler.announce_work();
             } else if now - self.last_active >= REST_AFTER && scheduler.idle.let_monitor_rest() {
                 self.crowds.sweep(now);
+                deadlock::suspect();
                 self.sleep(None);
                 self.last_active = Instant::now();
                 continue;

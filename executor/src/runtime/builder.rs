@@ -8,6 +8,7 @@ use std::time::Duration;
 use std::{env, io};
 
 use super::{Config, Hook, PanicPolicy, Runtime, procs};
+use crate::inspect::schedtrace;
 use crate::monitor::{Blocked, Reporter};
 use crate::scheduler::MAX_PROCS;
 
@@ -211,6 +212,9 @@ impl Builder {
             ));
         }
         config.reporter.print_threshold = millis("GOSCHED_BLOCKED")?;
+        if let Some(interval) = millis("GOSCHED_SCHEDTRACE")? {
+            schedtrace::start(interval)?;
+        }
         Runtime::start(config)
     }
 }

@@ -7,18 +7,20 @@
 use std::panic::Location;
 use std::pin::pin;
 use std::process::{ExitCode, Termination};
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
+use futures::channel::oneshot;
 use futures::future::{Either, poll_fn, select};
 use futures::task::AtomicWaker;
 
 use super::handle::{DEFAULT, start_or_exit};
 use super::{Builder, PanicPolicy, Runtime, Unrecovered};
 use crate::goroutine::Kind;
+use crate::inspect::{deadlock, dump_on_quit};
 use crate::primitives::Lock;
-use crate::{JoinError, fatal, recover, scheduler};
+use crate::{JoinError, LocalSet, fatal, named, recover, scheduler};
 
 /// How long the end of a test waits for polls that are still running, one of which may be a panic.
 const TEST_SHUTDOWN: Duration = Duration::from_secs(1);
@@ -54,10 +56,11 @@ impl AsGoroutine {
         builder: Builder,
         main: impl Future<Output: Termination> + Send + 'static,
     ) -> ExitCode {
-        let (done, status) = mpsc::sync_channel(1);
+        let (done, status) = oneshot::channel();
+        let main = named("main", main);
         main_runtime(builder).go(async move { _ = done.send(main.await.report()) });
         // The sender is dropped unused only by a panic, whose status wins.
-        status.recv().unwrap_or(ExitCode::from(2))
+        deadlock::wait_for(status).unwrap_or(ExitCode::from(2))
     }
 
     #[track_caller]
@@ -88,10 +91,23 @@ impl AsGoroutine {
 }
 
 impl InPlace {
-    pub fn main(self, builder: Builder, main: impl Future<Output: Termination>) -> ExitCode {
-        match main_runtime(builder).block_on(recover(main)) {
+    #[track_caller]
+    pub fn main(
+        self,
+        builder: Builder,
+        main: impl Future<Output: Termination> + 'static,
+    ) -> ExitCode {
+        let _current = main_runtime(builder).handle().enter();
+        // A goroutine of this thread's own, so that dumps show where it waits.
+        let set = LocalSet::new();
+        let joined = set.spawn(named("main", main));
+        deadlock::wait_for(poll_fn(|cx| set.poll(cx)));
+        match deadlock::wait_for(joined) {
             Ok(output) => output.report(),
-            Err(panic) => fatal::exit(format_args!("panic: {panic}\n\nin main\n")),
+            Err(error) => {
+                let panic = error.try_into_panic().expect("nothing aborts main");
+                fatal::exit(format_args!("panic: {panic}\n\nin main\n"))
+            }
         }
     }
 
@@ -103,6 +119,8 @@ impl InPlace {
 
 /// Starts the runtime of `main`, which nothing waits for at exit.
 fn main_runtime(builder: Builder) -> &'static Runtime {
+    // A process that is refused a thread or a socket keeps the signal's default action.
+    _ = dump_on_quit();
     match DEFAULT.set(start_or_exit(builder)) {
         Ok(()) => DEFAULT.get().expect("set just now"),
         Err(runtime) => Box::leak(Box::new(runtime)),

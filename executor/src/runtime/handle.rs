@@ -13,7 +13,7 @@ use super::{Runtime, Stats, builder};
 use crate::context::{self, EnterGuard};
 use crate::goroutine::{JoinHandle, Kind};
 use crate::scheduler::{self, MAX_PROCS, Scheduler};
-use crate::{blocking, fatal};
+use crate::{Dump, blocking, fatal};
 
 /// Never dropped, so nothing waits for it at exit.
 pub(super) static DEFAULT: OnceLock<Runtime> = OnceLock::new();
@@ -133,6 +133,12 @@ impl Handle {
     /// The state of the scheduler, and counts of what it has done.
     pub fn stats(&self) -> Stats {
         Stats::of(&self.scheduler)
+    }
+
+    /// Every goroutine, with what it waits for and where. It needs no help from the runtime's
+    /// threads, and so works while all of them are stuck.
+    pub fn dump(&self) -> Dump {
+        Dump::of(&self.scheduler)
     }
 
     /// The netpoller with which this runtime's sockets register.

@@ -1,7 +1,7 @@
 //! The caller-driven mode: no Ms and no monitor. Goroutines run only inside `block_on`, on the
 //! thread that calls it, in the order in which they were woken.
 
-use std::cell::Cell;
+use std::cell::{Cell, LazyCell};
 use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
@@ -14,6 +14,8 @@ use futures::future::{Either, select};
 use gosched_netpoll::Events;
 
 use super::Scheduler;
+use crate::goroutine::{Runnable, Running};
+use crate::inspect::Stamp;
 use crate::primitives::Lock;
 use crate::runtime::Hook;
 use crate::time::Nanos;
@@ -35,6 +37,7 @@ pub(crate) struct Caller {
     driven: AtomicBool,
     vacated: Event,
     pub(crate) polls: AtomicU64,
+    pub(crate) running: Running,
     /// An ordinary runtime for `spawn_blocking`, started on first use.
     blocking: Lock<Option<Runtime>>,
 }
@@ -55,9 +58,15 @@ impl Caller {
         })
     }
 
+    /// The scheduler of its blocking calls, if there have been any.
+    pub(crate) fn helper(&self) -> Option<Arc<Scheduler>> {
+        let runtime = self.blocking.lock();
+        Some(runtime.as_ref()?.handle().scheduler.clone())
+    }
+
     fn has_blocking_calls(&self) -> bool {
-        self.blocking.lock().as_ref().is_some_and(|runtime| {
-            let census = runtime.handle().scheduler.idle.census();
+        self.helper().is_some_and(|helper| {
+            let census = helper.idle.census();
             census.resting < census.threads
         })
     }
@@ -140,7 +149,8 @@ impl Driver<'_> {
     fn turn(&self, root: &Root, events: &mut Events) {
         let scheduler = self.scheduler;
         let queued = std::iter::from_fn(|| scheduler.global.pop_injected());
-        let polls = queued.take(BATCH).map(goroutine::run).count();
+        let now = LazyCell::new(|| Stamp::of(scheduler.clock.now()));
+        let polls = queued.take(BATCH).map(|it| self.run(it, *now)).count();
         self.caller.polls.fetch_add(polls as u64, Ordering::Relaxed);
 
         let has_work = || root.woken.load(Ordering::Relaxed) || !scheduler.global.is_empty();
@@ -156,6 +166,13 @@ impl Driver<'_> {
             let now = scheduler.clock.now();
             while timers.next() <= now && timers.fire(now) {}
         }
+    }
+
+    fn run(&self, runnable: Runnable, now: Stamp) {
+        runnable.metadata().stamp(now);
+        self.caller.running.set(Some(runnable.metadata()));
+        goroutine::run(runnable);
+        self.caller.running.set(None);
     }
 
     fn dispatch(&self, events: &mut Events) {

@@ -1,14 +1,12 @@
 //! M: what other threads see of one of the runtime's threads. Its own side is the `Worker`.
-#![allow(unsafe_code)]
 
-use std::panic::Location;
 use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use super::status::{PollId, Status};
-use crate::goroutine::{Goroutine, GoroutineId, Site};
+use crate::goroutine::{Goroutine, GoroutineId, Running, Site};
 use crate::monitor::{Notice, Probe};
 use crate::primitives::sync::atomic::AtomicUsize;
 use crate::primitives::thread::{self, Thread};
@@ -42,9 +40,7 @@ pub(crate) struct Machine {
     pub(crate) counters: Counters,
     /// Whether it is inside `blocking`.
     pub(crate) announced: AtomicBool,
-    /// Copied from the goroutine being polled, which may be freed while another thread looks.
-    running_id: AtomicU64,
-    running_site: AtomicPtr<Location<'static>>,
+    running: Running,
     /// Whether `notice` is worth a look.
     noticed: AtomicBool,
     notice: Lock<Option<Notice>>,
@@ -63,8 +59,7 @@ impl Machine {
             status: Status::new(),
             counters: Counters::default(),
             announced: AtomicBool::new(false),
-            running_id: AtomicU64::new(0),
-            running_site: AtomicPtr::new(ptr::null_mut()),
+            running: Running::default(),
             noticed: AtomicBool::new(false),
             notice: Lock::new(None),
             unwinding: AtomicU64::new(0),
@@ -103,19 +98,12 @@ impl Machine {
 
     #[inline]
     pub(super) fn set_running(&self, goroutine: Option<&Goroutine>) {
-        self.running_id
-            .store(goroutine.map_or(0, |goroutine| goroutine.id.get()), Relaxed);
-        if let Some(goroutine) = goroutine {
-            self.running_site
-                .store(ptr::from_ref(goroutine.site).cast_mut(), Relaxed);
-        }
+        self.running.set(goroutine);
     }
 
     /// The goroutine of its latest poll, and where that was started.
     pub(crate) fn running(&self) -> Option<(GoroutineId, Site)> {
-        let id = GoroutineId::from_number(self.running_id.load(Relaxed))?;
-        // SAFETY: the pointer is null, or came from a `Site`.
-        Some((id, unsafe { self.running_site.load(Relaxed).as_ref() }?))
+        self.running.get()
     }
 
     /// Tells the M that the monitor has seen one of its polls last.

@@ -8,6 +8,7 @@ mod loom_models;
 mod machine;
 mod pace;
 mod processor;
+mod queued;
 mod run_queue;
 mod search;
 mod shutdown;
@@ -35,6 +36,7 @@ use self::threads::Threads;
 use self::watch::Watch;
 pub(crate) use self::worker::Worker;
 use crate::goroutine::Runnable;
+use crate::inspect::LocalSets;
 use crate::monitor::Monitor;
 use crate::runtime::Config;
 use crate::time::{Clock, Nanos};
@@ -53,6 +55,7 @@ pub(crate) struct Scheduler {
     pub(crate) threads: Threads,
     /// Present if the runtime has no Ms, and runs on whoever calls `block_on`.
     pub(crate) caller: Option<Caller>,
+    pub(crate) local_sets: LocalSets,
     closing: AtomicBool,
     /// When a busy P should next stand in for a missing watcher.
     next_patrol: CachePadded<AtomicU64>,
@@ -90,6 +93,7 @@ impl Scheduler {
             clock: Clock::default(),
             threads: Threads::default(),
             caller: config.caller_driven.then(Caller::default),
+            local_sets: LocalSets::default(),
             closing: AtomicBool::new(false),
             next_patrol: CachePadded::default(),
             foreign: CachePadded::default(),

@@ -45,6 +45,11 @@ impl Status {
         (word & STATE != BETWEEN).then_some(PollId(word & !STATE))
     }
 
+    /// How many times the M has entered user code.
+    pub(crate) fn stays(&self) -> u64 {
+        PollId(self.0.load(Acquire)).number()
+    }
+
     #[inline]
     pub(super) fn is_attached(&self) -> bool {
         self.0.load(Relaxed) & STATE == POLLING

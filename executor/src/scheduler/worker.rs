@@ -16,6 +16,7 @@ use super::processor::{Offer, Processor};
 use super::run_queue::Owner;
 use super::{PollId, Scheduler};
 use crate::goroutine::{self, Kind, Runnable};
+use crate::inspect::Stamp;
 use crate::monitor::BlockKind;
 use crate::panic;
 use crate::time::{Nanos, Timers};
@@ -169,6 +170,8 @@ impl Worker {
     fn execute(&self, runnable: Runnable) {
         self.machine.counters.polls.add(1);
         self.machine.set_running(Some(runnable.metadata()));
+        let now = Stamp::of(self.pace.last_checkpoint());
+        runnable.metadata().stamp(now);
         let poll = self.in_user_code(|| goroutine::run(runnable));
 
         let (pushed, mixed, joining) = (

@@ -1,0 +1,33 @@
+//! Which goroutine a thread is polling, for other threads to read.
+
+use std::panic::Location;
+use std::ptr;
+use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering::Relaxed};
+
+use super::{Goroutine, GoroutineId, Site};
+
+/// A copy, since the goroutine may be freed while another thread looks.
+#[derive(Debug, Default)]
+pub(crate) struct Running {
+    id: AtomicU64,
+    site: AtomicPtr<Location<'static>>,
+}
+
+impl Running {
+    #[inline]
+    pub(crate) fn set(&self, goroutine: Option<&Goroutine>) {
+        let id = goroutine.map_or(0, |goroutine| goroutine.id.get());
+        self.id.store(id, Relaxed);
+        if let Some(goroutine) = goroutine {
+            let site = ptr::from_ref(goroutine.site).cast_mut();
+            self.site.store(site, Relaxed);
+        }
+    }
+
+    /// The goroutine, and where it was started.
+    pub(crate) fn get(&self) -> Option<(GoroutineId, Site)> {
+        let id = GoroutineId::from_number(self.id.load(Relaxed))?;
+        // SAFETY: the pointer is null, or came from a `Site`.
+        Some((id, unsafe { self.site.load(Relaxed).as_ref() }?))
+    }
+}
