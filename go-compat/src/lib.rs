@@ -1,6 +1,18 @@
 //! An async runtime with Go's scheduler, channels, `select!`, `sync` and `context`.
 
 pub mod chan;
+mod primitives;
+mod select;
+mod wait;
+pub use chan::chan;
+
+/// What `select!` expands to.
+#[doc(hidden)]
+pub mod __select {
+    pub use gosched_macros::select_cases;
+
+    pub use crate::select::{AnyFuture, Either, Pair, Selection, Written, until_closed};
+}
 
 pub mod context;
 

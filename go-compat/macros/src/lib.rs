@@ -1,6 +1,7 @@
 //! The procedural macros of gosched.
 
 mod entry;
+mod select;
 
 /// Runs an `async fn main` on a new runtime, which becomes the default one.
 ///
@@ -29,4 +30,12 @@ pub fn test(
     expanded
         .unwrap_or_else(syn::Error::into_compile_error)
         .into()
+}
+
+/// The engine of `gosched::select!`, which passes its `$crate` first.
+#[doc(hidden)]
+#[proc_macro]
+pub fn select_cases(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    let select = syn::parse_macro_input!(input as select::Select);
+    select.expand().into()
 }

@@ -1,0 +1,291 @@
+//! A send or a receive that may have to wait, on its own or as a case of a select.
+#![allow(unsafe_code)]
+
+use std::panic::Location;
+use std::pin::Pin;
+use std::task::{Context, Poll, Waker, ready};
+
+use gosched_executor::budget;
+use gosched_executor::wait::{self, WaitReason};
+
+use super::channel::{Channel, Outcome, State};
+use crate::select::Case;
+use crate::wait::{Claim, Status, WaitList, Waiter};
+
+/// What tells sending from receiving.
+pub(super) trait Direction<T> {
+    /// Holds the value on its way.
+    type Slot;
+    type Output;
+
+    /// Its bit in the channel's summary.
+    const KIND: usize;
+    const WAIT: WaitReason;
+    const WAIT_ON_NIL: WaitReason;
+
+    /// The list that it waits in: always the same one, for soundness.
+    fn waiters(state: &mut State<T>) -> &mut WaitList<Self::Slot>;
+
+    fn is_ready(state: &State<T>, own: Option<&Claim>) -> bool;
+
+    fn perform(state: &mut State<T>, slot: &mut Self::Slot) -> Outcome;
+
+    /// The result of an operation that has happened.
+    fn output(slot: &mut Self::Slot) -> Self::Output;
+
+    /// Called when a peer did the work, before the result is taken.
+    fn accept(_channel: &Channel<T>, _slot: &Self::Slot) {}
+
+    /// Called when a peer did the work, and nobody will take the result.
+    fn reject(_channel: &Channel<T>, _slot: &mut Self::Slot) {}
+}
+
+/// The waiter is only ever in `D::waiters` of `channel`, and leaves it when this is dropped. That
+/// is the safety argument of every call to a [`WaitList`] in this file.
+pub(super) struct Operation<'a, T, D: Direction<T>> {
+    /// `None` is the nil channel.
+    channel: Option<&'a Channel<T>>,
+    waiter: Waiter<D::Slot>,
+}
+
+impl<'a, T, D: Direction<T>> Operation<'a, T, D> {
+    #[inline]
+    pub(super) fn new(channel: Option<&'a Channel<T>>, slot: D::Slot) -> Self {
+        let waiter = Waiter::new(slot);
+        Self { channel, waiter }
+    }
+
+    #[inline]
+    pub(super) fn channel(&self) -> Option<&'a Channel<T>> {
+        self.channel
+    }
+
+    #[inline]
+    fn waiter(self: Pin<&mut Self>) -> Pin<&mut Waiter<D::Slot>> {
+        // SAFETY: nothing moves the waiter out, and it makes `Self` `!Unpin`.
+        unsafe { self.map_unchecked_mut(|this| &mut this.waiter) }
+    }
+
+    /// Stops waiting, and returns the slot.
+    #[inline]
+    pub(super) fn cancel(mut self: Pin<&mut Self>) -> &mut D::Slot {
+        self.as_mut().withdraw();
+        self.waiter().value()
+    }
+
+    /// Polls the operation on its own, outside a select.
+    #[inline]
+    pub(super) fn poll(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        location: &'static Location<'static>,
+    ) -> Poll<D::Output> {
+        ready!(budget::spend(cx));
+        let Some(channel) = self.channel else {
+            wait::note(D::WAIT_ON_NIL, location);
+            return Poll::Pending;
+        };
+        let output = match self.waiter.status() {
+            Status::Idle => self.start(channel, cx.waker()),
+            Status::Queued if self.as_mut().change_waker(channel, cx.waker()) => None,
+            Status::Queued | Status::Done => self.collect(),
+        };
+        let Some(output) = output else {
+            wait::note(D::WAIT, location);
+            return Poll::Pending;
+        };
+        Poll::Ready(output)
+    }
+
+    /// Performs the operation, or else queues the waiter.
+    #[inline]
+    fn start(self: Pin<&mut Self>, channel: &Channel<T>, waker: &Waker) -> Option<D::Output> {
+        let mut waiter = self.waiter();
+        let mut likely = channel.may(D::KIND);
+        loop {
+            // Cloning is user code, so it comes before the lock, on the summary's advice.
+            let waker = (!likely).then(|| waker.clone());
+            let slot = waiter.as_mut().value();
+            let mut state = channel.state.lock();
+            if let Poll::Ready(peer) = D::perform(&mut state, slot) {
+                channel.publish(state, peer);
+                return Some(D::output(slot));
+            }
+            if let Some(waker) = waker {
+                // SAFETY: see `Operation`.
+                let _none = unsafe { D::waiters(&mut state).push(waiter.as_ref(), waker) };
+                channel.publish(state, None);
+                return None;
+            }
+            likely = false;
+        }
+    }
+
+    /// Returns `false` if a peer has completed the waiter meanwhile.
+    #[inline(never)]
+    fn change_waker(self: Pin<&mut Self>, channel: &Channel<T>, waker: &Waker) -> bool {
+        let (waiter, waker) = (self.waiter(), waker.clone());
+        let mut state = channel.state.lock();
+        if waiter.status() != Status::Queued {
+            return false;
+        }
+        // SAFETY: see `Operation`.
+        let _old = unsafe { D::waiters(&mut state).push(waiter.as_ref(), waker) };
+        drop(state);
+        true
+    }
+
+    #[inline(never)]
+    fn leave(&self, channel: &Channel<T>) {
+        let mut state = channel.state.lock();
+        // SAFETY: see `Operation`.
+        let _waker = unsafe { D::waiters(&mut state).remove(&self.waiter) };
+        channel.publish(state, None);
+    }
+
+    #[inline(never)]
+    fn abandon(mut self: Pin<&mut Self>) {
+        self.as_mut().withdraw();
+        if let (Some(channel), Status::Done) = (self.channel, self.waiter.status()) {
+            D::reject(channel, self.waiter().reset());
+        }
+    }
+}
+
+// SAFETY: `withdraw` and `drop` take the waiter out of its list.
+unsafe impl<T, D: Direction<T>> Case for Operation<'_, T, D> {
+    type Output = D::Output;
+
+    #[inline]
+    fn may_be_ready(&self) -> bool {
+        self.channel.is_some_and(|channel| channel.may(D::KIND))
+    }
+
+    #[inline]
+    fn version(&self) -> usize {
+        self.channel.map_or(0, Channel::version)
+    }
+
+    fn attempt(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<D::Output> {
+        let Some(channel) = self.channel else {
+            return Poll::Pending;
+        };
+        let waiter = self.waiter();
+        let mut state = channel.state.lock();
+        if waiter.status() == Status::Queued {
+            // A select that was woken for nothing keeps its place in the list.
+            if !D::is_ready(&state, None) {
+                return Poll::Pending;
+            }
+            // SAFETY: see `Operation`.
+            let _none = unsafe { D::waiters(&mut state).remove(&waiter) };
+        }
+        let slot = waiter.value();
+        let peer = ready!(D::perform(&mut state, slot));
+        channel.publish(state, peer);
+        Poll::Ready(D::output(slot))
+    }
+
+    unsafe fn enlist(self: Pin<&mut Self>, claim: &Claim) -> bool {
+        let Some(channel) = self.channel else {
+            return true;
+        };
+        let waiter = self.waiter();
+        let mut state = channel.state.lock();
+        // A waiter from an earlier poll can be completed as soon as the claim is open.
+        if waiter.status() == Status::Done || D::is_ready(&state, Some(claim)) {
+            return false;
+        }
+        // SAFETY: see `Operation`; the caller answers for `claim`.
+        unsafe { D::waiters(&mut state).push_case(waiter.as_ref(), claim) };
+        channel.publish(state, None);
+        true
+    }
+
+    #[inline]
+    fn withdraw(self: Pin<&mut Self>) {
+        if let (Some(channel), Status::Queued) = (self.channel, self.waiter.status()) {
+            self.leave(channel);
+        }
+    }
+
+    #[inline]
+    fn collect(self: Pin<&mut Self>) -> Option<D::Output> {
+        let channel = self.channel?;
+        (self.waiter.status() == Status::Done).then(|| {
+            let slot = self.waiter().reset();
+            D::accept(channel, slot);
+            D::output(slot)
+        })
+    }
+}
+
+impl<T, D: Direction<T>> Drop for Operation<'_, T, D> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.waiter.status() != Status::Idle {
+            // SAFETY: a value that is being dropped is not moved again.
+            unsafe { Pin::new_unchecked(self) }.abandon();
+        }
+    }
+}
+
+/// Makes a future a case of a select, by way of its pinned field `operation`.
+macro_rules! case_by_operation {
+    ($future:ident, $output:ty, $convert:expr) => {
+        #[allow(unsafe_code)]
+        // SAFETY: everything is passed to the operation, which is dropped with the future.
+        unsafe impl<T> $crate::select::Case for $future<'_, T> {
+            type Output = $output;
+
+            #[inline]
+            fn may_be_ready(&self) -> bool {
+                self.operation.may_be_ready()
+            }
+
+            #[inline]
+            fn version(&self) -> usize {
+                self.operation.version()
+            }
+
+            #[inline]
+            fn attempt(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<$output> {
+                let output = self.as_mut().project().operation.attempt(cx);
+                output.map(|output| $convert(self, output))
+            }
+
+            #[inline]
+            unsafe fn enlist(self: Pin<&mut Self>, claim: &$crate::wait::Claim) -> bool {
+                // SAFETY: the caller's promise.
+                unsafe { self.project().operation.enlist(claim) }
+            }
+
+            #[inline]
+            fn withdraw(self: Pin<&mut Self>) {
+                self.project().operation.withdraw();
+            }
+
+            #[inline]
+            fn collect(mut self: Pin<&mut Self>) -> Option<$output> {
+                let output = self.as_mut().project().operation.collect();
+                output.map(|output| $convert(self, output))
+            }
+        }
+
+        impl<T> $crate::select::IntoCase for $future<'_, T> {
+            type Case = Self;
+
+            #[inline]
+            fn into_case(self) -> Self {
+                self
+            }
+        }
+
+        impl<T> std::fmt::Debug for $future<'_, T> {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.debug_struct(stringify!($future)).finish_non_exhaustive()
+            }
+        }
+    };
+}
+pub(super) use case_by_operation;

@@ -1,0 +1,103 @@
+//! The receiving end.
+
+use std::panic::Location;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use event_listener::EventListener;
+use futures::Stream;
+use gosched_executor::budget;
+use gosched_executor::wait::{self, WaitReason};
+
+use super::channel::{Channel, Inbox, MAY_RECEIVE};
+use super::{RecvFuture, TryRecvError};
+
+/// The receiving end of a channel, like Go's `<-chan T`.
+///
+/// Clones share the channel, and each value goes to one of them. Dropping the last one closes the
+/// channel and drops what is buffered. The default is [`nil`](Self::nil), and two receivers are
+/// equal if they have the same channel.
+pub struct Receiver<T> {
+    channel: Option<Arc<Channel<T>>>,
+    /// What `poll_next` is waiting for.
+    listener: Option<EventListener>,
+}
+
+impl<T> Receiver<T> {
+    pub(super) const fn new(channel: Option<Arc<Channel<T>>>) -> Self {
+        let listener = None;
+        Self { channel, listener }
+    }
+
+    /// Receives the next value, or `None` once the channel is closed and drained.
+    ///
+    /// If the future is dropped, no value is lost: one that it was handed goes to the next waiting
+    /// receiver, or else to the front of the channel.
+    #[inline]
+    #[track_caller]
+    pub fn recv(&self) -> RecvFuture<'_, T> {
+        RecvFuture::new(self.channel.as_deref())
+    }
+
+    /// Receives a value if one is buffered or a sender is waiting.
+    ///
+    /// # Errors
+    ///
+    /// Says whether the channel is merely empty, or closed and drained.
+    #[inline]
+    pub fn try_recv(&self) -> Result<T, TryRecvError> {
+        let mut inbox = Inbox::new(true);
+        let happened = (self.channel.as_deref())
+            .is_some_and(|channel| channel.try_now(MAY_RECEIVE, |state| state.receive(&mut inbox)));
+        inbox.value.ok_or(match happened {
+            true => TryRecvError::Closed,
+            false => TryRecvError::Empty,
+        })
+    }
+
+    /// [`recv`](Self::recv) for synchronous code. In a goroutine it counts as a blocking call.
+    #[track_caller]
+    pub fn recv_blocking(&self) -> Option<T> {
+        match self.try_recv() {
+            Err(TryRecvError::Empty) => gosched_executor::block_on(self.recv()),
+            received => received.ok(),
+        }
+    }
+}
+
+/// A stream cannot tell when its caller stops waiting, so it is never handed a value: it is woken,
+/// and fetches one. It therefore comes after receivers that wait in [`recv`](Receiver::recv), and
+/// a rendezvous channel's `try_send` does not see it.
+impl<T> Stream for Receiver<T> {
+    type Item = T;
+
+    #[track_caller]
+    fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<T>> {
+        ready!(budget::spend(cx));
+        let this = self.get_mut();
+        loop {
+            match this.try_recv() {
+                Err(TryRecvError::Empty) => {}
+                received => {
+                    this.listener = None;
+                    return Poll::Ready(received.ok());
+                }
+            }
+            let Some(channel) = &this.channel else {
+                wait::note(WaitReason::ChanReceiveNil, Location::caller());
+                return Poll::Pending;
+            };
+            this.listener = this.listener.take().or_else(|| channel.watch());
+            if let Some(listener) = &mut this.listener
+                && Pin::new(listener).poll(cx).is_pending()
+            {
+                wait::note(WaitReason::ChanReceive, Location::caller());
+                return Poll::Pending;
+            }
+            this.listener = None;
+        }
+    }
+}
+
+super::end::channel_end!(Receiver, receivers, abandon);

@@ -1,0 +1,98 @@
+//! The sending end.
+
+use std::sync::Arc;
+
+use super::channel::{Channel, MAY_SEND};
+use super::{SendError, SendFromFuture, SendFuture, TrySendError};
+
+/// The sending end of a channel, like Go's `chan<- T`.
+///
+/// Clones share the channel, and dropping the last one closes it. The default is
+/// [`nil`](Self::nil), and two senders are equal if they have the same channel.
+pub struct Sender<T> {
+    channel: Option<Arc<Channel<T>>>,
+}
+
+impl<T> Sender<T> {
+    pub(super) const fn new(channel: Option<Arc<Channel<T>>>) -> Self {
+        Self { channel }
+    }
+
+    /// Sends `value`, waiting until a receiver takes it or the buffer has room.
+    ///
+    /// If the future is dropped, the value was delivered once or is dropped with it.
+    ///
+    /// # Errors
+    ///
+    /// Gives the value back if the channel is closed or has no receiver left.
+    #[inline]
+    #[track_caller]
+    pub fn send(&self, value: T) -> SendFuture<'_, T> {
+        SendFuture::new(self.channel.as_deref(), value)
+    }
+
+    /// Sends the value in `slot`, which keeps it unless it is sent. Never ready if `slot` is `None`.
+    ///
+    /// This lets a `select!` loop offer one value until it is taken.
+    ///
+    /// ```
+    /// # gosched::block_on(async {
+    /// let (tx, rx) = gosched::chan(0);
+    /// let mut job = Some(String::from("job"));
+    /// gosched::select! {
+    ///     _ = tx.send_from(&mut job) => unreachable!("nobody is receiving"),
+    ///     default => assert!(job.is_some()),
+    /// }
+    /// # });
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Fails if the channel is closed or has no receiver left.
+    #[inline]
+    #[track_caller]
+    pub fn send_from<'a>(&'a self, slot: &'a mut Option<T>) -> SendFromFuture<'a, T> {
+        SendFromFuture::new(self.channel.as_deref(), slot)
+    }
+
+    /// Sends `value` if a receiver is waiting or the buffer has room.
+    ///
+    /// # Errors
+    ///
+    /// Gives the value back, with the reason.
+    #[inline]
+    pub fn try_send(&self, value: T) -> Result<(), TrySendError<T>> {
+        let mut slot = Some(value);
+        let happened = (self.channel.as_deref())
+            .is_some_and(|channel| channel.try_now(MAY_SEND, |state| state.send(&mut slot)));
+        match slot {
+            None => Ok(()),
+            Some(value) if happened => Err(TrySendError::Closed(value)),
+            Some(value) => Err(TrySendError::Full(value)),
+        }
+    }
+
+    /// [`send`](Self::send) for synchronous code. In a goroutine it counts as a blocking call.
+    ///
+    /// # Errors
+    ///
+    /// Gives the value back if the channel is closed or has no receiver left.
+    #[track_caller]
+    pub fn send_blocking(&self, value: T) -> Result<(), SendError<T>> {
+        match self.try_send(value) {
+            Ok(()) => Ok(()),
+            Err(TrySendError::Closed(value)) => Err(SendError(value)),
+            Err(TrySendError::Full(value)) => gosched_executor::block_on(self.send(value)),
+        }
+    }
+
+    /// Closes the channel. Waiting and later sends fail; receivers drain the buffer, then get
+    /// `None`. Closing a closed or nil channel does nothing.
+    pub fn close(&self) {
+        if let Some(channel) = &self.channel {
+            channel.close();
+        }
+    }
+}
+
+super::end::channel_end!(Sender, senders, close);

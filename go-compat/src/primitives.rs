@@ -1,0 +1,80 @@
+//! The one switch between `std`'s primitives and loom's.
+
+#[cfg(all(test, gosched_loom))]
+pub(crate) use modelled::*;
+#[cfg(not(all(test, gosched_loom)))]
+pub(crate) use real::*;
+
+#[cfg(not(all(test, gosched_loom)))]
+mod real {
+    use std::time::Duration;
+    use std::{cell, hint, thread};
+
+    pub(crate) use std::sync::atomic;
+
+    /// `std`'s cell with loom's interface.
+    #[derive(Debug)]
+    pub(crate) struct UnsafeCell<T>(cell::UnsafeCell<T>);
+
+    impl<T> UnsafeCell<T> {
+        pub(crate) const fn new(value: T) -> Self {
+            Self(cell::UnsafeCell::new(value))
+        }
+
+        #[inline(always)]
+        pub(crate) fn with<R>(&self, read: impl FnOnce(*const T) -> R) -> R {
+            read(self.0.get())
+        }
+
+        #[inline(always)]
+        pub(crate) fn with_mut<R>(&self, write: impl FnOnce(*mut T) -> R) -> R {
+            write(self.0.get())
+        }
+    }
+
+    /// Waits for another thread, for longer with each `round`.
+    ///
+    /// It spins while that thread is probably running, yields in case it wants this core, and at
+    /// last sleeps, which lets it run even if its priority is lower.
+    pub(crate) fn back_off(round: u32) {
+        const SPINS: u32 = 6;
+        const YIELDS: u32 = SPINS + 16;
+        match round {
+            ..SPINS => (0..4 << round).for_each(|_| hint::spin_loop()),
+            SPINS..YIELDS => thread::yield_now(),
+            YIELDS.. => thread::sleep(Duration::from_micros(16 << (round - YIELDS).min(6))),
+        }
+    }
+
+    /// A uniformly random number below `bound`.
+    #[inline]
+    pub(crate) fn random_below(bound: usize) -> usize {
+        fastrand::usize(..bound)
+    }
+
+    /// Defines a function that is `const`, except under loom, whose constructors are not.
+    macro_rules! const_fn {
+        ($(#[$meta:meta])* $vis:vis fn $($rest:tt)*) => { $(#[$meta])* $vis const fn $($rest)* };
+    }
+    pub(crate) use const_fn;
+}
+
+#[cfg(all(test, gosched_loom))]
+mod modelled {
+    pub(crate) use loom::cell::UnsafeCell;
+    pub(crate) use loom::sync::atomic;
+
+    pub(crate) fn back_off(_round: u32) {
+        loom::thread::yield_now();
+    }
+
+    /// A model must take the same steps on every run.
+    pub(crate) fn random_below(_bound: usize) -> usize {
+        0
+    }
+
+    macro_rules! const_fn {
+        ($($function:tt)*) => { $($function)* };
+    }
+    pub(crate) use const_fn;
+}

@@ -1,0 +1,165 @@
+//! What a select asks of each of its cases, and the cases that are futures.
+#![allow(unsafe_code)]
+
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use gosched_executor::budget;
+use gosched_executor::time::Sleep;
+use pin_project_lite::pin_project;
+
+use crate::wait::Claim;
+
+/// One operation of a select.
+///
+/// The defaults describe a case that no peer can commit, because it happens only when attempted.
+///
+/// # Safety
+///
+/// Once [`withdraw`](Self::withdraw) has returned or the case is dropped, nothing uses the claim
+/// that was given to [`enlist`](Self::enlist).
+pub unsafe trait Case {
+    /// What the operation yields.
+    type Output;
+
+    /// A cheap test. `false` means that the case was not ready at some moment during the call.
+    fn may_be_ready(&self) -> bool {
+        true
+    }
+
+    /// A number that grows, wrapping, whenever the case becomes ready.
+    fn version(&self) -> usize {
+        0
+    }
+
+    /// Performs the operation if it is ready. The claim is paused.
+    fn attempt(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output>;
+
+    /// Arranges the wake-up that `attempt` did not. The claim is paused.
+    fn arm(self: Pin<&mut Self>, _cx: &mut Context<'_>) -> Poll<Self::Output> {
+        Poll::Pending
+    }
+
+    /// Offers the operation to peers, keeping its place if it is on offer. Returns `false`, and
+    /// need not offer it, if it is ready.
+    ///
+    /// # Safety
+    ///
+    /// `claim` stays where it is until the case is withdrawn or dropped, and the case is
+    /// never polled as a future.
+    unsafe fn enlist(self: Pin<&mut Self>, _claim: &Claim) -> bool {
+        true
+    }
+
+    /// Ends the offer. A peer that is committing this case has finished by the time it returns.
+    fn withdraw(self: Pin<&mut Self>) {}
+
+    /// After `withdraw`, the result, if a peer committed this case.
+    fn collect(self: Pin<&mut Self>) -> Option<Self::Output> {
+        None
+    }
+}
+
+/// An operation that a select handles exactly: a send, a receive, `ctx.done()`, or a wait for a
+/// timer, a ticker or a sleep.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a channel, context or timer operation",
+    note = "add any other future with `Select::future`"
+)]
+pub trait IntoCase {
+    #[doc(hidden)]
+    type Case: Case;
+
+    #[doc(hidden)]
+    fn into_case(self) -> Self::Case;
+}
+
+pin_project! {
+    /// Any future as a case.
+    #[derive(Debug)]
+    pub struct Polled<F> {
+        #[pin]
+        pub(crate) future: F,
+    }
+}
+
+// SAFETY: it never enlists.
+unsafe impl<F: Future> Case for Polled<F> {
+    type Output = F::Output;
+
+    #[inline]
+    fn attempt(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        // The select has paid: a spent budget must not make a ready case look pending.
+        budget::nested(|| self.project().future.poll(cx))
+    }
+}
+
+/// A future that the clock makes ready, and that consumes nothing until it returns `Ready`.
+pub trait Timed: Future {
+    /// Whether a poll could return `Ready` now. It neither arms nor consumes anything.
+    fn is_due(&self) -> bool;
+
+    /// A number that grows, wrapping, whenever the future stops being due.
+    fn lapses(&self) -> usize {
+        0
+    }
+}
+
+pin_project! {
+    /// A [`Timed`] future as a case. It is armed only if the select has to wait.
+    #[derive(Debug)]
+    pub struct Clocked<F> {
+        #[pin]
+        future: Polled<F>,
+    }
+}
+
+impl<F: Timed> Clocked<F> {
+    #[inline]
+    pub(crate) fn new(future: F) -> Self {
+        let future = Polled { future };
+        Self { future }
+    }
+}
+
+// SAFETY: it never enlists.
+unsafe impl<F: Timed> Case for Clocked<F> {
+    type Output = F::Output;
+
+    #[inline]
+    fn version(&self) -> usize {
+        let timed = &self.future.future;
+        let due = usize::from(timed.is_due());
+        timed.lapses().wrapping_mul(2).wrapping_add(due)
+    }
+
+    #[inline]
+    fn attempt(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        if self.future.future.is_due() {
+            self.arm(cx)
+        } else {
+            Poll::Pending
+        }
+    }
+
+    #[inline]
+    fn arm(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        self.project().future.attempt(cx)
+    }
+}
+
+impl Timed for Sleep {
+    #[inline]
+    fn is_due(&self) -> bool {
+        self.is_elapsed()
+    }
+}
+
+impl IntoCase for Sleep {
+    type Case = Clocked<Self>;
+
+    #[inline]
+    fn into_case(self) -> Self::Case {
+        Clocked::new(self)
+    }
+}

@@ -1,0 +1,210 @@
+//! Groups of cases: a tree of [`Pair`]s with optional leaves for the macro, and a list for
+//! [`Select`](super::Select).
+#![allow(unsafe_code)]
+
+use std::convert::Infallible;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use pin_project_lite::pin_project;
+
+use super::Case;
+use crate::wait::Claim;
+
+/// Cases numbered from 0. Each method is that of [`Case`], applied to all of them.
+///
+/// # Safety
+///
+/// As for [`Case`].
+#[allow(missing_docs, clippy::missing_safety_doc, reason = "see `Case`")]
+pub unsafe trait Cases {
+    type Output;
+
+    fn count(&self) -> usize;
+
+    /// Reports each case that may be ready, numbering them from `first`.
+    fn candidates(&self, first: usize, report: &mut impl FnMut(usize));
+
+    fn version(&self) -> usize;
+
+    /// Attempts one case.
+    fn attempt(self: Pin<&mut Self>, index: usize, cx: &mut Context<'_>) -> Poll<Self::Output>;
+
+    /// Stops at the first that is ready.
+    fn arm(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output>;
+
+    /// Stops at the first that is ready.
+    unsafe fn enlist(self: Pin<&mut Self>, claim: &Claim) -> bool;
+
+    /// Withdraws every case, and collects the one that a peer committed.
+    fn finish(self: Pin<&mut Self>) -> Option<Self::Output>;
+}
+
+// SAFETY: everything is passed to the case. `None` is a case whose guard was false.
+unsafe impl<C: Case> Cases for Option<C> {
+    type Output = C::Output;
+
+    #[inline(always)]
+    fn count(&self) -> usize {
+        1
+    }
+
+    #[inline(always)]
+    fn candidates(&self, first: usize, report: &mut impl FnMut(usize)) {
+        if self.as_ref().is_some_and(C::may_be_ready) {
+            report(first);
+        }
+    }
+
+    #[inline]
+    fn version(&self) -> usize {
+        self.as_ref().map_or(0, C::version)
+    }
+
+    #[inline]
+    fn attempt(self: Pin<&mut Self>, _: usize, cx: &mut Context<'_>) -> Poll<C::Output> {
+        (self.as_pin_mut()).map_or(Poll::Pending, |case| case.attempt(cx))
+    }
+
+    #[inline]
+    fn arm(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<C::Output> {
+        (self.as_pin_mut()).map_or(Poll::Pending, |case| case.arm(cx))
+    }
+
+    #[inline]
+    unsafe fn enlist(self: Pin<&mut Self>, claim: &Claim) -> bool {
+        // SAFETY: the caller's promise.
+        (self.as_pin_mut()).is_none_or(|case| unsafe { case.enlist(claim) })
+    }
+
+    #[inline]
+    fn finish(self: Pin<&mut Self>) -> Option<C::Output> {
+        let mut case = self.as_pin_mut()?;
+        case.as_mut().withdraw();
+        case.collect()
+    }
+}
+
+pin_project! {
+    /// Two groups of cases.
+    #[derive(Debug)]
+    #[allow(missing_docs)]
+    pub struct Pair<L, R> {
+        #[pin]
+        pub left: L,
+        #[pin]
+        pub right: R,
+    }
+}
+
+/// The output of a [`Pair`].
+#[derive(Debug)]
+#[allow(missing_docs)]
+pub enum Either<L, R> {
+    Left(L),
+    Right(R),
+}
+
+// SAFETY: everything is passed to both groups.
+unsafe impl<L: Cases, R: Cases> Cases for Pair<L, R> {
+    type Output = Either<L::Output, R::Output>;
+
+    #[inline(always)]
+    fn count(&self) -> usize {
+        self.left.count() + self.right.count()
+    }
+
+    #[inline(always)]
+    fn candidates(&self, first: usize, report: &mut impl FnMut(usize)) {
+        self.left.candidates(first, report);
+        self.right.candidates(first + self.left.count(), report);
+    }
+
+    #[inline]
+    fn version(&self) -> usize {
+        self.left.version().wrapping_add(self.right.version())
+    }
+
+    #[inline]
+    fn attempt(self: Pin<&mut Self>, index: usize, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.project();
+        match index.checked_sub(this.left.count()) {
+            None => this.left.attempt(index, cx).map(Either::Left),
+            Some(index) => this.right.attempt(index, cx).map(Either::Right),
+        }
+    }
+
+    #[inline]
+    fn arm(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.project();
+        match this.left.arm(cx) {
+            Poll::Ready(output) => Poll::Ready(Either::Left(output)),
+            Poll::Pending => this.right.arm(cx).map(Either::Right),
+        }
+    }
+
+    #[inline]
+    unsafe fn enlist(self: Pin<&mut Self>, claim: &Claim) -> bool {
+        let this = self.project();
+        // SAFETY: the caller's promise.
+        unsafe { this.left.enlist(claim) && this.right.enlist(claim) }
+    }
+
+    #[inline]
+    fn finish(self: Pin<&mut Self>) -> Option<Self::Output> {
+        let this = self.project();
+        let left = this.left.finish().map(Either::Left);
+        this.right.finish().map(Either::Right).or(left)
+    }
+}
+
+/// A case whose type is known only at run time.
+pub(super) type BoxedCase<'a, T> = Pin<Box<dyn Case<Output = T> + Send + 'a>>;
+
+// SAFETY: everything is passed to the cases.
+unsafe impl<T> Cases for Vec<BoxedCase<'_, T>> {
+    type Output = T;
+
+    fn count(&self) -> usize {
+        self.len()
+    }
+
+    fn candidates(&self, first: usize, report: &mut impl FnMut(usize)) {
+        let ready = (first..).zip(self).filter(|(_, case)| case.may_be_ready());
+        ready.for_each(|(index, _)| report(index));
+    }
+
+    fn version(&self) -> usize {
+        let versions = self.iter().map(|case| case.version());
+        versions.fold(0, usize::wrapping_add)
+    }
+
+    fn attempt(mut self: Pin<&mut Self>, index: usize, cx: &mut Context<'_>) -> Poll<T> {
+        self[index].as_mut().attempt(cx)
+    }
+
+    fn arm(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<T> {
+        let mut polls = self.iter_mut().map(|case| case.as_mut().arm(cx));
+        polls.find(Poll::is_ready).unwrap_or(Poll::Pending)
+    }
+
+    unsafe fn enlist(mut self: Pin<&mut Self>, claim: &Claim) -> bool {
+        // SAFETY: the caller's promise.
+        (self.iter_mut()).all(|case| unsafe { case.as_mut().enlist(claim) })
+    }
+
+    fn finish(mut self: Pin<&mut Self>) -> Option<T> {
+        // Collecting runs the user's closure, which must find no case still on offer.
+        self.iter_mut().for_each(|case| case.as_mut().withdraw());
+        self.iter_mut().find_map(|case| case.as_mut().collect())
+    }
+}
+
+// SAFETY: it never enlists. It is the only leaf of a select with no cases.
+unsafe impl Case for Infallible {
+    type Output = Self;
+
+    fn attempt(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Self> {
+        match *self {}
+    }
+}

@@ -1,0 +1,137 @@
+//! The future behind every select.
+//!
+//! It never holds two locks. A poll goes through these steps:
+//!
+//! 1. **Pause** the claim. If a peer has won it, that peer's case is the result.
+//! 2. **Attempt** the cases that may be ready, in a uniformly random order. No peer can commit
+//!    another case meanwhile, so this is also when other futures are polled.
+//! 3. With a default: if no case's version moved during step 2, then none became ready after its
+//!    attempt failed, so there was a moment when none was ready. Otherwise, try again.
+//! 4. Without: **open** the claim, and **enlist** each case, checking under that case's lock that
+//!    it is still not ready. If one is, start again.
+//!
+//! A peer passes over the waiters of a paused claim. That loses no wake-up: the peer's change is
+//! made under the case's lock, and step 4 takes that lock after opening. Either the check sees the
+//! change, or the peer saw an open claim.
+//!
+//! Two selects can find each other in step 4, both pause, and both fail in step 2. They then back
+//! off with their claims open, until one commits the other.
+#![allow(unsafe_code)]
+
+use std::panic::Location;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use gosched_executor::budget;
+use gosched_executor::wait::{self, WaitReason};
+use pin_project_lite::pin_project;
+
+use super::Cases;
+use crate::primitives::{back_off, random_below};
+use crate::wait::Claim;
+
+pin_project! {
+    /// Commits exactly one of its cases. With a default, it yields `None` instead of waiting.
+    #[derive(Debug)]
+    #[must_use = "nothing is selected unless this is awaited"]
+    pub struct Selection<C, O> {
+        // Declared first, so that they are dropped before the claim that they point to.
+        #[pin]
+        cases: C,
+        #[pin]
+        claim: Claim,
+        // Room for the number of each case.
+        order: O,
+        has_default: bool,
+        location: &'static Location<'static>,
+    }
+}
+
+impl<C, O> Selection<C, O> {
+    /// `order` has an element for each case.
+    #[inline(always)]
+    #[track_caller]
+    pub fn new(cases: C, order: O, has_default: bool) -> Self {
+        Self {
+            cases,
+            claim: Claim::new(),
+            order,
+            has_default,
+            location: Location::caller(),
+        }
+    }
+}
+
+impl<C: Cases, O: AsMut<[u32]>> Future for Selection<C, O> {
+    type Output = Option<C::Output>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        ready!(budget::spend(cx));
+        let this = self.project();
+        let (mut cases, claim, order) = (this.cases, &*this.claim, this.order.as_mut());
+        let mut retries = 0u32;
+        while claim.pause() {
+            // A single attempt is its own moment.
+            let version = (*this.has_default && order.len() > 1).then(|| cases.version());
+            if let Poll::Ready(output) = attempt_any(cases.as_mut(), order, cx) {
+                return Poll::Ready(Some(output));
+            }
+            if *this.has_default {
+                match version {
+                    Some(version) if version != cases.version() => continue,
+                    _ => return Poll::Ready(None),
+                }
+            }
+            if let Poll::Ready(output) = cases.as_mut().arm(cx) {
+                return Poll::Ready(Some(output));
+            }
+            // SAFETY: the claim was paused above. It is pinned, and outlives the cases, which
+            // nobody else can reach to poll.
+            let waits = unsafe {
+                claim.open(cx.waker());
+                cases.as_mut().enlist(claim)
+            };
+            if waits {
+                let reason = match order {
+                    [] => WaitReason::SelectNoCases,
+                    _ => WaitReason::Select,
+                };
+                wait::note(reason, this.location);
+                return Poll::Pending;
+            }
+            if let Some(round) = retries.checked_sub(1) {
+                back_off(round.min(LONGEST_BACK_OFF));
+            }
+            retries = retries.saturating_add(1);
+        }
+        let output = cases.finish().expect("a select was polled after it ended");
+        Poll::Ready(Some(output))
+    }
+}
+
+/// Losing a value to another receiver is also a retry, and no reason to put the thread to sleep.
+const LONGEST_BACK_OFF: u32 = 3;
+
+/// Shuffles the candidates as it goes, so the first that is ready is a uniform choice among those.
+#[inline]
+fn attempt_any<C: Cases>(
+    mut cases: Pin<&mut C>,
+    order: &mut [u32],
+    cx: &mut Context<'_>,
+) -> Poll<C::Output> {
+    let mut left = 0;
+    cases.candidates(0, &mut |index| {
+        order[left] = index as u32;
+        left += 1;
+    });
+    while left > 0 {
+        let pick = if left > 1 { random_below(left) } else { 0 };
+        if let Poll::Ready(output) = cases.as_mut().attempt(order[pick] as usize, cx) {
+            return Poll::Ready(output);
+        }
+        left -= 1;
+        order[pick] = order[left];
+    }
+    Poll::Pending
+}

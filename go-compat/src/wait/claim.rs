@@ -1,0 +1,98 @@
+//! The word that decides which case of a select commits.
+//!
+//! ```text
+//!            open (owner)           win (one peer)
+//!   PAUSED ---------------> OPEN -----------------> WON
+//!          <---------------
+//!            pause (owner)
+//! ```
+//!
+//! The waker belongs to the owner while the claim is paused, and to the winner once it is won.
+#![allow(unsafe_code)]
+
+use std::task::Waker;
+
+use crate::primitives::UnsafeCell;
+use crate::primitives::atomic::AtomicU8;
+use crate::primitives::atomic::Ordering::{Acquire, Relaxed, Release};
+
+const PAUSED: u8 = 0;
+const OPEN: u8 = 1;
+const WON: u8 = 2;
+
+/// The right to complete one of a select's waiters.
+#[derive(Debug)]
+pub struct Claim {
+    state: AtomicU8,
+    waker: UnsafeCell<Option<Waker>>,
+}
+
+// SAFETY: `state` gives the waker to one thread at a time.
+unsafe impl Sync for Claim {}
+
+/// Why a peer did not win a [`Claim`].
+pub(super) enum Refusal {
+    /// The select is running, and will look at each of its cases again before it waits.
+    Paused,
+    /// Another case has committed.
+    Decided,
+}
+
+impl Claim {
+    /// A paused claim.
+    #[inline]
+    pub(crate) fn new() -> Self {
+        Self {
+            state: AtomicU8::new(PAUSED),
+            waker: UnsafeCell::new(None),
+        }
+    }
+
+    /// Lets a peer win, who will then wake `waker`.
+    ///
+    /// # Safety
+    ///
+    /// The claim is paused, and no other thread opens it meanwhile.
+    #[inline]
+    pub(crate) unsafe fn open(&self, waker: &Waker) {
+        // SAFETY: no peer touches the waker of a paused claim.
+        self.waker.with_mut(|slot| match unsafe { &mut *slot } {
+            Some(old) => old.clone_from(waker),
+            empty => *empty = Some(waker.clone()),
+        });
+        // Releases the waker to `win`.
+        self.state.store(OPEN, Release);
+    }
+
+    /// Keeps peers from winning. Returns `false` if one already has.
+    #[inline]
+    pub(crate) fn pause(&self) -> bool {
+        // `Relaxed`: a winner's writes reach the owner through the waiter that it completes.
+        match self.state.load(Relaxed) {
+            OPEN => (self.state)
+                .compare_exchange(OPEN, PAUSED, Relaxed, Relaxed)
+                .is_ok(),
+            state => state == PAUSED,
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_open(&self) -> bool {
+        self.state.load(Relaxed) == OPEN
+    }
+
+    /// Commits the select to the caller's case.
+    #[inline]
+    pub(super) fn win(&self) -> Result<Waker, Refusal> {
+        // Acquires the waker from `open`.
+        match self.state.compare_exchange(OPEN, WON, Acquire, Relaxed) {
+            Ok(_) => {
+                // SAFETY: there is one winner, and the owner never opens the claim again.
+                let waker = self.waker.with_mut(|slot| unsafe { (*slot).take() });
+                Ok(waker.expect("an open claim has a waker"))
+            }
+            Err(PAUSED) => Err(Refusal::Paused),
+            Err(_) => Err(Refusal::Decided),
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! What every blocking primitive is made of: a short [`Lock`] around a [`WaitList`].
+//!
+//! No user code may run under a [`Lock`], and cloning, waking or dropping a `Waker` is user code.
+//! So a waker is cloned before locking, and the list hands wakers back, to be woken or dropped
+//! after unlocking.
+
+mod claim;
+mod latch;
+mod list;
+mod lock;
+
+use std::task::Waker;
+
+pub(crate) use claim::Claim;
+pub(crate) use latch::{Latch, LatchWait};
+
+pub(crate) use list::{Status, WaitList, Waiter};
+pub(crate) use lock::{Guard, Lock};
+
+/// Wakes each waker that `next` yields, even if one of them panics.
+///
+/// `next` should lock, complete one waiter and unlock.
+pub(crate) fn wake_each(next: impl FnMut() -> Option<Waker>) {
+    struct Rest<F: FnMut() -> Option<Waker>>(Option<F>);
+
+    impl<F: FnMut() -> Option<Waker>> Rest<F> {
+        fn wake(&mut self) {
+            while let Some(waker) = self.0.as_mut().and_then(|next| next()) {
+                waker.wake();
+            }
+            self.0 = None;
+        }
+    }
+
+    impl<F: FnMut() -> Option<Waker>> Drop for Rest<F> {
+        fn drop(&mut self) {
+            self.wake();
+        }
+    }
+
+    Rest(Some(next)).wake();
+}
