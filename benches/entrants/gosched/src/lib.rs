@@ -7,6 +7,7 @@ use std::time::Duration;
 use gosched::{JoinHandle, time};
 use workloads::adapter::*;
 
+mod channels;
 mod net;
 mod sync;
 

@@ -1,7 +1,7 @@
 //! gosched's entrant.
 
 use gosched_entrant::Gosched;
-use workloads::{blocking, compute, foreign, net, sync, tasks, timers};
+use workloads::{blocking, channels, compute, foreign, net, sync, tasks, timers};
 
 fn main() {
     workloads::main::<Gosched>(&[
@@ -11,6 +11,12 @@ fn main() {
         blocking::run,
         blocking::in_place,
         compute::run,
+        compute::pipeline::<_, Gosched>,
+        channels::one_to_one::<_, Gosched>,
+        channels::many_to_one::<_, Gosched>,
+        channels::many_to_many::<_, Gosched>,
+        channels::select::<_, Gosched>,
+        channels::oneshot,
         sync::wait_groups,
         net::run,
     ])
