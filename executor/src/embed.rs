@@ -2,6 +2,7 @@
 
 use std::any::Any;
 
+use crate::scheduler::Scheduler;
 use crate::{Handle, context};
 
 /// Reads the current runtime's [extension](Handle::extension), if it has one of this type.
@@ -13,4 +14,9 @@ pub fn with_extension<T: Any, R>(read: impl FnOnce(&T) -> R) -> Option<R> {
         Some(worker) => worker.scheduler.config.extension.as_deref()?.downcast_ref().map(read),
         None => Handle::try_current()?.extension().map(read),
     })
+}
+
+/// Whether this thread is the one that drives the current runtime, which is caller-driven.
+pub fn is_driving() -> bool {
+    Scheduler::driven_here().is_some()
 }

@@ -260,10 +260,15 @@ impl Builder {
                 call(&hook);
             }
         };
+        let on_unpark = counted(Workers::unpark, &self.on_unpark);
+        let has_threads = !self.is_current_thread;
         let (helper, on_start) = (state.helper.clone(), self.on_start.clone());
         scheduler
             .on_park(counted(Workers::park, &self.on_park))
-            .on_unpark(counted(Workers::unpark, &self.on_unpark))
+            .on_unpark(move |index| {
+                context::WORKER_INDEX.set(has_threads.then_some(index));
+                on_unpark(index);
+            })
             .on_thread_start(move || {
                 // The helper stays current until the thread ends and upstream lets go of it.
                 mem::forget(helper.enter());

@@ -121,6 +121,17 @@ fn no_io() -> ! {
 
 thread_local! {
     static PINNED: Cell<bool> = const { Cell::new(false) };
+    /// The P that this thread took up last.
+    pub(super) static WORKER_INDEX: Cell<Option<usize>> = const { Cell::new(None) };
+}
+
+/// The worker that is running the caller, or `None` outside one and in a blocking task.
+///
+/// A task that blocked can still report its worker after another thread has taken that over.
+pub fn worker_index() -> Option<usize> {
+    WORKER_INDEX
+        .get()
+        .or_else(|| gosched_executor::embed::is_driving().then_some(0))
 }
 
 /// Records that this thread is running tasks that no other thread could take over.

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use super::context::{self, State};
 use super::{RuntimeFlavor, RuntimeMetrics};
 use crate::budget::{self, Budgeted};
+use crate::scoped;
 use crate::task::JoinHandle;
 
 /// Reaches a runtime from any thread, without keeping it running.
@@ -55,7 +56,7 @@ impl Handle {
         F: Future + Send + 'static,
         F::Output: Send + 'static,
     {
-        JoinHandle(self.0.spawn(Budgeted { future }))
+        JoinHandle::new(self.0.spawn(Budgeted { future }))
     }
 
     /// Runs `work` on this runtime, in a task that is expected to block.
@@ -71,11 +72,12 @@ impl Handle {
             .filter(|state| state.flavor == RuntimeFlavor::MultiThread)
         else {
             // A current-thread runtime's threads serve blocking tasks alone, so their cap is the limit.
-            return JoinHandle(self.0.spawn_blocking(work));
+            return JoinHandle::new(self.0.spawn_blocking(work));
         };
         let slots = state.blocking_slots.clone();
-        JoinHandle(self.0.spawn(async move {
+        JoinHandle::new(self.0.spawn(async move {
             let _slot = slots.acquire().await;
+            let _no_worker = scoped::set(&context::WORKER_INDEX, None);
             gosched_executor::blocking(work)
         }))
     }

@@ -11,6 +11,7 @@ mod metrics;
 mod owner;
 
 pub use builder::Builder;
+pub use context::worker_index;
 pub use handle::{EnterGuard, Handle, Id, TryCurrentError};
 pub(crate) use local::current_local_tasks;
 pub use local::{LocalOptions, LocalRuntime};

@@ -1,6 +1,8 @@
 use std::any::Any;
+use std::marker::PhantomData;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
+use std::sync::Mutex;
 use std::task::{Context, Poll};
 use std::{fmt, io};
 
@@ -10,9 +12,17 @@ use super::{AbortHandle, Id};
 use crate::budget;
 
 /// Awaits to a task's output. Dropping it lets the task run on.
-pub struct JoinHandle<T>(pub(crate) gosched_executor::JoinHandle<T>);
+pub struct JoinHandle<T>(gosched_executor::JoinHandle<T>, SyncIfSend<T>);
+
+/// Gives the handle tokio's auto traits, so that what compiles here compiles there.
+type SyncIfSend<T> = PhantomData<Mutex<Box<T>>>;
 
 impl<T> JoinHandle<T> {
+    #[inline]
+    pub(crate) fn new(goroutine: gosched_executor::JoinHandle<T>) -> Self {
+        Self(goroutine, PhantomData)
+    }
+
     /// Drops the task's future instead of polling it again.
     pub fn abort(&self) {
         self.0.abort();

@@ -31,7 +31,7 @@ pub fn spawn_local<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
     let tasks = tasks.expect(
         "`spawn_local` called from outside of a `task::LocalSet` or `runtime::LocalRuntime`",
     );
-    JoinHandle(tasks.spawn(Budgeted { future }))
+    JoinHandle::new(tasks.spawn(Budgeted { future }))
 }
 
 /// Tasks that run on the thread that polls the set. As a future, it ends when all of them have.
@@ -65,7 +65,7 @@ impl LocalSet {
     /// Adds a task, which runs while the set is polled.
     #[track_caller]
     pub fn spawn_local<F: Future + 'static>(&self, future: F) -> JoinHandle<F::Output> {
-        JoinHandle(self.tasks.spawn(Budgeted { future }))
+        JoinHandle::new(self.tasks.spawn(Budgeted { future }))
     }
 
     /// Runs [`run_until`](Self::run_until) on `runtime`.

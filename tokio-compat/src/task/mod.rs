@@ -27,7 +27,7 @@ where
     F::Output: Send + 'static,
 {
     context::require_runtime();
-    JoinHandle(gosched_executor::spawn(Budgeted { future }))
+    JoinHandle::new(gosched_executor::spawn(Budgeted { future }))
 }
 
 /// Runs `work` in a task that is expected to block. Panics outside a runtime.
