@@ -3,7 +3,7 @@
 //! One entry under `[patch.crates-io]` moves an application onto gosched, with its dependencies.
 //! Tasks, runtimes, timers and sockets are thin layers over gosched. Whatever needs no scheduler
 //! ([`sync`], the [`io`] traits, the macros) is tokio's own code, called *upstream* here. Files,
-//! processes, signals, pipes and `AsyncFd` are upstream's too, and run on a small upstream runtime,
+//! processes, signals and pipes are upstream's too, and run on a small upstream runtime,
 //! the *helper*, that each [`Runtime`](runtime::Runtime) owns.
 //!
 //! [tokio's documentation](https://docs.rs/tokio) is the full reference.
@@ -23,7 +23,9 @@
 compile_error!("gosched's drop-in for tokio supports Unix only");
 
 mod budget;
+pub mod io;
 pub mod net;
+mod readiness;
 pub mod runtime;
 mod scoped;
 pub mod task;
@@ -41,6 +43,6 @@ pub use upstream::macros;
 pub use upstream::process;
 #[cfg(feature = "signal")]
 pub use upstream::signal;
-pub use upstream::{io, pin, stream, sync, task_local};
 #[cfg(feature = "macros")]
 pub use upstream::{join, main, select, test, try_join};
+pub use upstream::{pin, stream, sync, task_local};

@@ -1,19 +1,16 @@
-//! A socket registered with the netpoller, and the one loop that retries its system calls.
+//! A socket registered with the netpoller.
 
-use std::future::poll_fn;
 use std::io::{self, ErrorKind, IoSlice};
 use std::net::Shutdown;
-use std::panic::{Location, RefUnwindSafe, UnwindSafe};
-use std::task::{Context, Poll, Waker, ready};
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::task::{Context, Poll};
 
-use gosched_executor::wait::{self, WaitReason};
-use gosched_netpoll::{self as netpoll, ReadyEvent, Registration, Source};
+use gosched_netpoll::{self as netpoll, Registration, Source};
 use socket2::{Domain, SockAddr, Socket, Type};
 
 use super::receive::{self, TAKE};
-use crate::budget;
 use crate::io::{Interest, ReadBuf, Ready};
-use crate::runtime::context;
+use crate::readiness;
 
 /// A pending error ends a read too. On a datagram socket it comes with no other readiness.
 pub(super) const READ: Interest = Interest::READABLE.add(Interest::ERROR);
@@ -52,9 +49,10 @@ impl Watched {
     /// Registers a non-blocking socket with the current runtime.
     #[track_caller]
     pub(super) fn new(socket: Socket) -> io::Result<Self> {
-        let both = netpoll::Interest::READABLE | netpoll::Interest::WRITABLE;
-        let source = Source::new(&context::netpoller(), socket, both);
-        source.map(Self).map_err(|failure| translate(failure.error))
+        Ok(Self(readiness::register(
+            socket,
+            Interest::READABLE | WRITE,
+        )?))
     }
 
     #[track_caller]
@@ -70,10 +68,14 @@ impl Watched {
     #[track_caller]
     pub(super) fn pair(kind: Type) -> io::Result<(Self, Self)> {
         let (one, other) = Socket::pair(Domain::UNIX, kind, None)?;
-        Ok((
+        let (one, other) = (
             Self::new(nonblocking(one)?)?,
             Self::new(nonblocking(other)?)?,
-        ))
+        );
+        for end in [&one, &other] {
+            end.registration().assume(netpoll::Ready::WRITABLE);
+        }
+        Ok((one, other))
     }
 
     #[track_caller]
@@ -117,9 +119,8 @@ impl Watched {
     }
 
     pub(super) async fn ready(&self, interest: Interest) -> io::Result<Ready> {
-        let mut waiter = self.registration().waiter(to_netpoll(interest));
-        let mut readiness = |waker: &Waker| waiter.poll(waker);
-        poll_fn(|cx| self.retry(cx, &mut readiness, |event| Ok(to_upstream(event.ready())))).await
+        let event = readiness::wait(self.registration(), interest).await?;
+        Ok(readiness::to_upstream(event.ready()))
     }
 
     pub(super) fn poll_ready(
@@ -136,18 +137,7 @@ impl Watched {
         interest: Interest,
         call: impl FnOnce(&Socket) -> io::Result<R>,
     ) -> io::Result<R> {
-        let event = self
-            .registration()
-            .readiness(to_netpoll(interest))
-            .map_err(translate)?;
-        if event.ready().is_empty() {
-            return Err(ErrorKind::WouldBlock.into());
-        }
-        call(self.socket()).inspect_err(|error| {
-            if error.kind() == ErrorKind::WouldBlock {
-                self.registration().clear(event);
-            }
-        })
+        readiness::try_io(self.registration(), interest, || call(self.socket()))
     }
 
     #[inline]
@@ -157,8 +147,7 @@ impl Watched {
         interest: Interest,
         mut call: impl FnMut(&Socket) -> io::Result<R>,
     ) -> Poll<io::Result<R>> {
-        let readiness = |waker: &Waker| self.registration().poll_ready(waker, to_netpoll(interest));
-        self.retry(cx, readiness, |_| call(self.socket()))
+        readiness::poll_io(self.registration(), cx, interest, |_| call(self.socket()))
     }
 
     pub(super) async fn async_io<R>(
@@ -166,8 +155,7 @@ impl Watched {
         interest: Interest,
         mut call: impl FnMut(&Socket) -> io::Result<R>,
     ) -> io::Result<R> {
-        let mut waiter = self.registration().waiter(to_netpoll(interest));
-        poll_fn(|cx| self.retry(cx, |waker| waiter.poll(waker), |_| call(self.socket()))).await
+        readiness::async_io(self.registration(), interest, || call(self.socket())).await
     }
 
     /// Reads from a TCP stream, where a short read saves the call that would only block.
@@ -177,8 +165,7 @@ impl Watched {
         cx: &mut Context<'_>,
         buf: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        let readiness = |waker: &Waker| self.registration().poll_ready(waker, to_netpoll(READ));
-        self.retry(cx, readiness, |event| {
+        readiness::poll_io(self.registration(), cx, READ, |event| {
             let room = buf.remaining().min(LONG_READ);
             if (1..room).contains(&receive::bytes(self.socket(), buf, TAKE)?) {
                 self.registration().clear_after_short_read(event);
@@ -192,31 +179,6 @@ impl Watched {
         match self.socket().shutdown(Shutdown::Write) {
             Err(error) if error.kind() == ErrorKind::NotConnected => Ok(()),
             outcome => outcome,
-        }
-    }
-
-    #[inline]
-    fn retry<R>(
-        &self,
-        cx: &mut Context<'_>,
-        mut readiness: impl FnMut(&Waker) -> Poll<io::Result<ReadyEvent>>,
-        mut call: impl FnMut(ReadyEvent) -> io::Result<R>,
-    ) -> Poll<io::Result<R>> {
-        loop {
-            // Each attempt is charged, so a call that blocks for ever on a closed socket yields.
-            let (event, outcome) = ready!(budget::charge(cx, |cx| {
-                let poll = readiness(cx.waker()).map_err(translate);
-                if poll.is_pending() {
-                    wait::note(WaitReason::Io, Location::caller());
-                }
-                poll.map_ok(|event| (event, call(event)))
-            }))?;
-            match outcome {
-                Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                    self.registration().clear(event)
-                }
-                outcome => return Poll::Ready(outcome),
-            }
         }
     }
 }
@@ -241,36 +203,4 @@ pub(super) fn send_vectored(socket: &Socket, bufs: &[IoSlice<'_>]) -> io::Result
         [only] => send(socket, only),
         _ => socket.send_vectored_with_flags(&bufs[..bufs.len().min(MAX_BUFFERS)], NO_SIGPIPE),
     }
-}
-
-/// Gives the netpoller's shutdown error the form that `is_rt_shutdown_err` recognises.
-#[cold]
-fn translate(error: io::Error) -> io::Error {
-    if error.to_string().ends_with("has shut down") {
-        return io::Error::other(context::SHUTTING_DOWN);
-    }
-    error
-}
-
-#[inline]
-fn to_netpoll(interest: Interest) -> netpoll::Interest {
-    let mut converted = netpoll::Interest::empty();
-    converted.set(netpoll::Interest::READABLE, interest.is_readable());
-    converted.set(netpoll::Interest::WRITABLE, interest.is_writable());
-    converted.set(netpoll::Interest::ERROR, interest.is_error());
-    #[cfg(target_os = "linux")]
-    converted.set(netpoll::Interest::PRIORITY, interest.is_priority());
-    converted
-}
-
-fn to_upstream(ready: netpoll::Ready) -> Ready {
-    let kinds = [
-        (netpoll::Ready::READABLE, Ready::READABLE),
-        (netpoll::Ready::WRITABLE, Ready::WRITABLE),
-        (netpoll::Ready::READ_CLOSED, Ready::READ_CLOSED),
-        (netpoll::Ready::WRITE_CLOSED, Ready::WRITE_CLOSED),
-        (netpoll::Ready::ERROR, Ready::ERROR),
-    ];
-    let present = kinds.into_iter().filter(|&(ours, _)| ready.contains(ours));
-    present.fold(Ready::EMPTY, |all, (_, theirs)| all | theirs)
 }

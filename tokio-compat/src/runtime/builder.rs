@@ -3,8 +3,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{env, fmt, io, mem};
 
-use upstream::sync::Semaphore;
-
+use super::blocking::BlockingTasks;
 use super::context::{self, State};
 use super::metrics::Workers;
 use super::{Handle, Id, LocalOptions, LocalRuntime, Runtime, RuntimeFlavor};
@@ -107,8 +106,8 @@ impl Builder {
     /// How many blocking tasks may run at once. The default is 512. Panics on zero.
     #[track_caller]
     pub fn max_blocking_threads(&mut self, count: usize) -> &mut Self {
-        self.max_blocking = count.min(Semaphore::MAX_PERMITS);
-        self.helper.max_blocking_threads(self.max_blocking);
+        self.max_blocking = count;
+        self.helper.max_blocking_threads(count);
         self
     }
 
@@ -210,7 +209,7 @@ impl Builder {
             has_io: self.has_io,
             has_timers: self.has_timers,
             helper: helper.handle().clone(),
-            blocking_slots: Arc::new(Semaphore::new(self.max_blocking)),
+            blocking: BlockingTasks::new(self.max_blocking),
             workers: Arc::default(),
         };
         let scheduler = match self.with_hooks(scheduler, &state).extension(state).build() {

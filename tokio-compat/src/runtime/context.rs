@@ -7,8 +7,8 @@ use std::cell::Cell;
 use std::sync::{Arc, LazyLock};
 
 use gosched_netpoll::Netpoller;
-use upstream::sync::Semaphore;
 
+use super::blocking::BlockingTasks;
 use super::metrics::Workers;
 use super::{Id, RuntimeFlavor};
 use crate::scoped::{self, Scoped};
@@ -25,8 +25,7 @@ pub(crate) struct State {
     pub(crate) has_io: bool,
     pub(crate) has_timers: bool,
     pub(crate) helper: upstream::runtime::Handle,
-    /// One permit for each blocking task that may run at once.
-    pub(crate) blocking_slots: Arc<Semaphore>,
+    pub(super) blocking: Arc<BlockingTasks>,
     pub(crate) workers: Arc<Workers>,
 }
 
@@ -39,7 +38,7 @@ pub(crate) fn shared_state() -> &'static State {
         has_io: true,
         has_timers: true,
         helper: shared_helper().handle().clone(),
-        blocking_slots: Arc::new(Semaphore::new(Semaphore::MAX_PERMITS)),
+        blocking: BlockingTasks::new(usize::MAX),
         workers: Arc::default(),
     });
     &STATE

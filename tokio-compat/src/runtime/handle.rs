@@ -6,7 +6,6 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use super::context::{self, State};
 use super::{RuntimeFlavor, RuntimeMetrics};
 use crate::budget::{self, Budgeted};
-use crate::scoped;
 use crate::task::JoinHandle;
 
 /// Reaches a runtime from any thread, without keeping it running.
@@ -66,20 +65,10 @@ impl Handle {
         F: FnOnce() -> R + Send + 'static,
         R: Send + 'static,
     {
-        let Some(state) = self
-            .0
-            .extension::<State>()
-            .filter(|state| state.flavor == RuntimeFlavor::MultiThread)
-        else {
-            // A current-thread runtime's threads serve blocking tasks alone, so their cap is the limit.
-            return JoinHandle::new(self.0.spawn_blocking(work));
-        };
-        let slots = state.blocking_slots.clone();
-        JoinHandle::new(self.0.spawn(async move {
-            let _slot = slots.acquire().await;
-            let _no_worker = scoped::set(&context::WORKER_INDEX, None);
-            gosched_executor::blocking(work)
-        }))
+        JoinHandle::new(match self.0.extension::<State>() {
+            Some(state) => state.blocking.spawn(self, work),
+            None => self.0.spawn_blocking(work),
+        })
     }
 
     /// Runs `future` on this thread. It does not run a current-thread runtime's tasks or timers.

@@ -3,6 +3,7 @@
 //! A multi-thread runtime has one P for each worker thread asked for. A current-thread runtime is
 //! gosched's caller-driven mode, which polls only inside [`Runtime::block_on`].
 
+mod blocking;
 mod builder;
 pub(crate) mod context;
 mod handle;

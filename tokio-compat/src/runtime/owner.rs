@@ -94,12 +94,13 @@ impl Runtime {
             return;
         };
         let start = Instant::now();
+        self.handle.state().blocking.let_begin(patience);
         // The destructors of a current-thread runtime's tasks run here, and may need the helper.
         // It cannot be entered once this thread has destroyed upstream's thread-local.
         let can_enter = !upstream::runtime::Handle::try_current()
             .is_err_and(|error| error.is_thread_local_destroyed());
         let entered = can_enter.then(|| helper.enter());
-        _ = scheduler.shutdown(patience);
+        _ = scheduler.shutdown(patience.saturating_sub(start.elapsed()));
         drop(entered);
         helper.shutdown_timeout(patience.saturating_sub(start.elapsed()));
     }

@@ -6,9 +6,8 @@ use std::sync::Mutex;
 use std::task::{Context, Poll};
 use std::{fmt, io};
 
-use gosched_executor::Panic;
+use gosched_executor::{GoroutineId, Panic};
 
-use super::{AbortHandle, Id};
 use crate::budget;
 
 /// Awaits to a task's output. Dropping it lets the task run on.
@@ -35,12 +34,12 @@ impl<T> JoinHandle<T> {
 
     /// A handle that can abort the task, but not join it.
     pub fn abort_handle(&self) -> AbortHandle {
-        self.0.abort_handle()
+        AbortHandle(self.0.abort_handle())
     }
 
     /// The task's id.
     pub fn id(&self) -> Id {
-        self.0.id()
+        Id(self.0.id())
     }
 
     /// Polls without spending any budget, so `Pending` means that the task has not ended.
@@ -68,6 +67,46 @@ impl<T> fmt::Debug for JoinHandle<T> {
     }
 }
 
+/// Aborts a task, but cannot join it.
+#[derive(Clone, Debug)]
+pub struct AbortHandle(gosched_executor::AbortHandle);
+
+impl UnwindSafe for AbortHandle {}
+impl RefUnwindSafe for AbortHandle {}
+
+impl AbortHandle {
+    /// See [`JoinHandle::abort`].
+    pub fn abort(&self) {
+        self.0.abort();
+    }
+
+    /// Whether the task has ended.
+    pub fn is_finished(&self) -> bool {
+        self.0.is_finished()
+    }
+
+    /// The task's id.
+    pub fn id(&self) -> Id {
+        Id(self.0.id())
+    }
+}
+
+/// Names a task. It prints as the goroutine's number in gosched's dumps.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Id(pub(super) GoroutineId);
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl fmt::Debug for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Id({self})")
+    }
+}
+
 /// A task gave no output: it panicked, or was cancelled.
 pub struct JoinError {
     id: Id,
@@ -78,7 +117,7 @@ impl JoinError {
     #[cold]
     fn new(error: gosched_executor::JoinError) -> Self {
         Self {
-            id: error.id(),
+            id: Id(error.id()),
             panic: error.try_into_panic().ok(),
         }
     }

@@ -5,8 +5,7 @@ pub mod join_set;
 mod local;
 
 use gosched_executor::GoroutineId;
-pub use gosched_executor::{AbortHandle, GoroutineId as Id};
-pub use join::{JoinError, JoinHandle};
+pub use join::{AbortHandle, Id, JoinError, JoinHandle};
 pub use join_set::JoinSet;
 pub(crate) use local::LocalTasks;
 pub use local::{LocalEnterGuard, LocalSet, spawn_local};
@@ -47,7 +46,7 @@ where
 pub fn block_in_place<F: FnOnce() -> R, R>(work: F) -> R {
     assert!(
         !context::tasks_are_pinned(),
-        "`block_in_place` needs the multi-thread runtime, outside any `LocalSet`"
+        "cannot call `block_in_place` from a `current_thread` runtime or from within a `LocalSet`"
     );
     // Upstream's part is to allow `block_on` and `blocking_recv` again.
     gosched_executor::blocking(|| budget::lifted(|| upstream::task::block_in_place(work)))
@@ -66,5 +65,5 @@ pub fn id() -> Id {
 
 /// The id of the calling task, or `None` outside one.
 pub fn try_id() -> Option<Id> {
-    GoroutineId::current()
+    GoroutineId::current().map(Id)
 }

@@ -2,12 +2,10 @@ use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use super::{Duration, Instant, MissedTickBehavior, Sleep, sleep_until};
+use super::{Duration, Instant, LONGEST, MissedTickBehavior, Sleep, sleep_until};
 
 /// A tick that is no later than this does not count as missed. The value is tokio's.
 const TOLERANCE: Duration = Duration::from_millis(5);
-/// Stands in for a delay that the clock cannot represent: thirty years.
-const NEVER: Duration = Duration::from_secs(30 * 365 * 24 * 60 * 60);
 
 /// Ticks at once, and then every `period`. Panics if `period` is zero.
 #[track_caller]
@@ -56,7 +54,7 @@ impl Interval {
                 late - Duration::from_nanos_u128(late.as_nanos() % self.period.as_nanos())
             }
         };
-        self.reset_at(due + shift + self.period.min(NEVER));
+        self.reset_at(due + shift + self.period.min(LONGEST));
         Poll::Ready(due)
     }
 
@@ -72,7 +70,7 @@ impl Interval {
 
     /// Puts the next tick `after` from now.
     pub fn reset_after(&mut self, after: Duration) {
-        self.reset_at(Instant::now() + after.min(NEVER));
+        self.reset_at(Instant::now() + after.min(LONGEST));
     }
 
     /// Puts the next tick at `deadline`.

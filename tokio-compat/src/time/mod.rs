@@ -17,3 +17,6 @@ pub use interval::{Interval, interval, interval_at};
 pub use sleep::{Sleep, sleep, sleep_until};
 pub use timeout::{Timeout, timeout, timeout_at};
 pub use upstream::time::MissedTickBehavior;
+
+/// Longer delays are cut to this century, which a paused clock can still jump across.
+const LONGEST: Duration = Duration::from_hours(100 * 365 * 24);

@@ -6,7 +6,7 @@ use gosched_executor::time as timers;
 use gosched_executor::wait::{self, WaitReason};
 use pin_project_lite::pin_project;
 
-use super::{Duration, Instant};
+use super::{Duration, Instant, LONGEST};
 use crate::budget;
 use crate::runtime::context;
 
@@ -14,7 +14,7 @@ use crate::runtime::context;
 #[inline]
 #[track_caller]
 pub fn sleep(duration: Duration) -> Sleep {
-    Sleep::new(timers::sleep(duration))
+    Sleep::new(timers::sleep(duration.min(LONGEST)))
 }
 
 /// Waits until `deadline`. Panics outside a runtime that has timers enabled.
