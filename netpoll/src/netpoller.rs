@@ -96,6 +96,11 @@ impl Netpoller {
         !self.table.is_empty()
     }
 
+    /// Whether any descriptor holds a waker. It looks at each in turn, so it is slow.
+    pub fn has_waiters(&self) -> bool {
+        self.table.slots().any(|slot| slot.lock().has_waiters())
+    }
+
     /// Whether a [`poll`](Self::poll) might find something. Consumes nothing.
     pub fn may_have_events(&self) -> bool {
         self.has_sources() && self.kernel.may_have_events()
@@ -103,8 +108,9 @@ impl Netpoller {
 
     /// Wakes every waiter. From now on, waits and registrations fail.
     pub fn shutdown(&self) {
+        self.table.shut_down();
         let mut woken = Vec::new();
-        for slot in self.table.shut_down() {
+        for slot in self.table.slots() {
             self.end(&mut slot.lock(), End::ShutDown, &mut woken);
         }
         wake_all(&mut woken);

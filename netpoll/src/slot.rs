@@ -171,6 +171,10 @@ impl Locked<'_> {
         self.guarded.watch.as_mut().filter(|watch| watch.key == key)
     }
 
+    pub(crate) fn has_waiters(&self) -> bool {
+        !self.guarded.waiters.is_empty()
+    }
+
     pub(crate) fn ready(&self) -> Ready {
         ready_in(self.state.load(Relaxed))
     }

@@ -84,11 +84,15 @@ impl Table {
         self.count(&keys);
     }
 
-    /// Refuses new tenants, and returns every slot that has had one.
-    pub(crate) fn shut_down(&self) -> impl Iterator<Item = &Slot> {
-        let mut keys = lock(&self.census.keys);
-        keys.is_shut_down = true;
-        (0..keys.slots_used).map(|index| self.slot(index))
+    /// Refuses new tenants.
+    pub(crate) fn shut_down(&self) {
+        lock(&self.census.keys).is_shut_down = true;
+    }
+
+    /// Every slot that has had a tenant.
+    pub(crate) fn slots(&self) -> impl Iterator<Item = &Slot> {
+        let slots_used = lock(&self.census.keys).slots_used;
+        (0..slots_used).map(|index| self.slot(index))
     }
 
     fn count(&self, keys: &Keys) {

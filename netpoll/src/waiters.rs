@@ -42,6 +42,10 @@ pub(crate) struct Waiters {
 }
 
 impl Waiters {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
     pub(crate) fn add(&mut self, waker: Waker, interest: Interest) -> Ticket {
         let serial = NonZeroU64::MIN.saturating_add(self.tickets_issued);
         self.tickets_issued += 1;

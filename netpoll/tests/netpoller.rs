@@ -77,7 +77,9 @@ fn a_waiter_keeps_only_its_last_waker_and_none_once_dropped() {
             assert!(waiter.poll(&counter.clone().into()).is_pending());
         }
         assert_eq!(counters.each_ref().map(Arc::strong_count), [1, 2]);
+        assert!(poller.has_waiters());
         drop(waiter);
+        assert!(!poller.has_waiters());
         assert_eq!(counters.each_ref().map(Arc::strong_count), [1, 1]);
     });
 }
