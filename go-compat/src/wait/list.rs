@@ -136,6 +136,25 @@ impl<T> WaitList<T> {
         unsafe { self.link(waiter).waker.replace(waker) }
     }
 
+    /// Queues `waiter` first, because it has had its turn and could not use it.
+    ///
+    /// # Safety
+    ///
+    /// As for [`push`](Self::push), and `waiter` is not queued.
+    pub(crate) unsafe fn push_front(&mut self, waiter: Pin<&Waiter<T>>, waker: Waker) {
+        // Join an empty list, and then put the others back behind it.
+        let (first, last) = (self.first.take(), self.last.take());
+        // SAFETY: the caller's promise, and `first` is in this list.
+        unsafe {
+            let entry = self.link(waiter);
+            (entry.waker, entry.next) = (Some(waker), first);
+            if let Some(first) = first {
+                self.entry(first).previous = self.first;
+                self.last = last;
+            }
+        }
+    }
+
     /// Queues `waiter` as a case of the select that owns `claim`, unless it is queued.
     ///
     /// # Safety
@@ -169,7 +188,6 @@ impl<T> WaitList<T> {
 
     /// The value of the first waiter.
     #[inline]
-    #[allow(dead_code, reason = "for primitives that look before they complete")]
     pub(crate) fn front(&mut self) -> Option<&mut T> {
         // SAFETY: it is in this list.
         self.first

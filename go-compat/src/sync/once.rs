@@ -1,0 +1,108 @@
+//! Doing something once: callers take turns until one of them has finished.
+
+use std::fmt;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::OnceLock;
+
+use futures::FutureExt;
+use gosched_executor::wait::WaitReason;
+
+use super::permits::{Permits, Request};
+
+/// Runs one future, however many goroutines offer one: Go's `Once` and `OnceValue`.
+///
+/// Every caller waits until that future has finished. If it is dropped part-way, the next caller
+/// runs its own.
+///
+/// ```
+/// use gosched::sync::Once;
+///
+/// static PORT: Once<u16> = Once::new();
+///
+/// # gosched::block_on(async {
+/// assert_eq!(*PORT.get_or_init(async { 8080 }).await, 8080);
+/// assert_eq!(*PORT.get_or_init(async { unreachable!() }).await, 8080);
+/// # });
+/// ```
+pub struct Once<T = ()> {
+    /// The value, or `None` if its future panicked.
+    outcome: OnceLock<Option<T>>,
+    turns: Permits,
+}
+
+impl Once {
+    /// Go's `Do`: runs `action` unless one has run. One that panics counts as having run.
+    #[track_caller]
+    #[doc(alias = "do", alias = "call_once")]
+    pub fn call(&self, action: impl Future<Output = ()>) -> impl Future<Output = ()> {
+        self.outcome(action).map(drop)
+    }
+}
+
+impl<T> Once<T> {
+    /// A `Once` that has not run.
+    pub const fn new() -> Self {
+        Self {
+            outcome: OnceLock::new(),
+            turns: Permits::new(),
+        }
+    }
+
+    /// Go's `OnceValue`: the value, which `init` makes unless an earlier future has.
+    ///
+    /// # Panics
+    ///
+    /// If `init` panics, or an earlier one did.
+    #[track_caller]
+    pub fn get_or_init(&self, init: impl Future<Output = T>) -> impl Future<Output = &T> {
+        (self.outcome(init)).map(|value| value.expect("the initialiser of this Once panicked"))
+    }
+
+    /// The value, if it has been made.
+    pub fn get(&self) -> Option<&T> {
+        self.outcome.get()?.as_ref()
+    }
+
+    #[track_caller]
+    fn outcome(&self, init: impl Future<Output = T>) -> impl Future<Output = Option<&T>> {
+        let turn = self.turns.take(Request::EXCLUSIVE, WaitReason::Once);
+        async move {
+            if let Some(outcome) = self.outcome.get() {
+                std::future::poll_fn(gosched_executor::budget::spend).await;
+                return outcome.as_ref();
+            }
+            turn.await;
+            let _turn = Turn(&self.turns);
+            if self.outcome.get().is_none() {
+                match AssertUnwindSafe(init).catch_unwind().await {
+                    Ok(value) => _ = self.outcome.set(Some(value)),
+                    Err(payload) => {
+                        _ = self.outcome.set(None);
+                        panic::resume_unwind(payload);
+                    }
+                }
+            }
+            self.get()
+        }
+    }
+}
+
+struct Turn<'a>(&'a Permits);
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        self.0.give_back(Request::EXCLUSIVE);
+    }
+}
+
+impl<T> Default for Once<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for Once<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Once").field(&self.get()).finish()
+    }
+}

@@ -1,0 +1,294 @@
+//! The one mechanism under `Mutex`, `RwLock`, `Semaphore` and `Once`: a count of permits in use,
+//! and a line of waiters.
+//!
+//! Permits are never handed to a waiter, because it might never be polled again. It is only
+//! *called*: woken to come and take them. What a call keeps from others is decided in [`line`],
+//! and it lapses if the waiter does not come.
+//!
+//! Taking and giving back are one atomic operation each on `state`, unless its flags send them to
+//! the line. Whoever changes the line then [settles](Permits::settle): it calls the waiters that
+//! fit, and swaps in flags for the rest, *against the count that it saw*. So permits that come back
+//! meanwhile either fail that swap or find [`NOTIFY`], and no wake-up is lost.
+#![allow(unsafe_code)]
+
+mod line;
+#[cfg(all(test, gosched_loom))]
+mod loom_models;
+mod watchdog;
+
+use std::panic::Location;
+use std::pin::Pin;
+use std::sync::{Arc, OnceLock};
+use std::task::{Context, Poll, Waker, ready};
+use std::time::Instant;
+
+use gosched_executor::budget;
+use gosched_executor::wait::{self, WaitReason};
+use pin_project_lite::pin_project;
+
+use crate::primitives::atomic::AtomicU64;
+use crate::primitives::atomic::Ordering::{Acquire, Relaxed, Release};
+use crate::wait::{Status, Waiter, wake_each};
+use line::{Line, Ticket};
+use watchdog::{WatchedLine, now};
+
+/// Permits that come back may let a waiter in.
+const NOTIFY: u64 = 1;
+/// Somebody is in the line or has been called, so those who take turns must look at it.
+const OCCUPIED: u64 = 2;
+/// A waiter is starving, so nobody may barge.
+const RESERVED: u64 = 4;
+const FLAG_BITS: u32 = 3;
+
+/// How many permits there are.
+const ALL: u64 = 1 << 60;
+
+fn in_use(state: u64) -> u64 {
+    state >> FLAG_BITS
+}
+
+/// What somebody wants, and whether it may pass those who wait.
+#[derive(Clone, Copy)]
+pub(super) struct Request {
+    permits: u64,
+    /// The flags that keep it off the fast path.
+    gates: u64,
+}
+
+impl Request {
+    /// Every permit, ahead of any waiter that is not starving.
+    pub(super) const EXCLUSIVE: Self = Self {
+        permits: ALL,
+        gates: RESERVED,
+    };
+
+    /// Some permits, after those who came earlier.
+    pub(super) const fn in_turn(permits: usize) -> Self {
+        let permits = permits as u64;
+        Self {
+            permits: if permits < ALL { permits } else { ALL },
+            gates: OCCUPIED,
+        }
+    }
+}
+
+/// A stock of permits.
+#[derive(Default)]
+pub(super) struct Permits {
+    /// The permits in use, above the flags.
+    state: AtomicU64,
+    /// Made by the first waiter.
+    line: OnceLock<Arc<WatchedLine>>,
+}
+
+impl Permits {
+    crate::primitives::const_fn! {
+        pub(super) fn new() -> Self {
+            Self::limited_to(usize::MAX)
+        }
+    }
+
+    crate::primitives::const_fn! {
+        /// Permits of which all but `capacity` are in use for ever.
+        pub(super) fn limited_to(capacity: usize) -> Self {
+            let withheld = ALL - Request::in_turn(capacity).permits;
+            Self { state: AtomicU64::new(withheld << FLAG_BITS), line: OnceLock::new() }
+        }
+    }
+
+    /// Waits for the permits. The caller must [give them back](Self::give_back).
+    #[inline]
+    #[track_caller]
+    pub(super) fn take(&self, request: Request, reason: WaitReason) -> Take<'_> {
+        Take {
+            permits: self,
+            request,
+            reason,
+            site: Location::caller(),
+            waiter: None,
+        }
+    }
+
+    #[inline]
+    pub(super) fn try_take(&self, request: Request) -> bool {
+        match self.grab(request.permits, request.gates, 0) {
+            Ok(_) => true,
+            Err(state) => state & request.gates != 0 && self.try_take_past_line(request),
+        }
+    }
+
+    #[inline]
+    pub(super) fn give_back(&self, request: Request) {
+        // Releases the holder's writes to `grab`.
+        let state = self.state.fetch_sub(request.permits << FLAG_BITS, Release);
+        if state & NOTIFY != 0 {
+            self.settle(now(), false);
+        }
+    }
+
+    /// Takes `permits` if none of `gates` is set and `spare` more would still be free.
+    #[inline]
+    fn grab(&self, permits: u64, gates: u64, spare: u64) -> Result<u64, u64> {
+        // Acquires the last holder's writes from `give_back`.
+        self.state.fetch_update(Acquire, Relaxed, |state| {
+            let allowed = state & gates == 0 && in_use(state) + permits + spare <= ALL;
+            allowed.then(|| state + (permits << FLAG_BITS))
+        })
+    }
+
+    fn line(&self) -> &Arc<WatchedLine> {
+        self.line.get_or_init(Arc::default)
+    }
+
+    /// Lets a newcomer take its permits if the line, which is truer than the flags, allows it.
+    fn admit(&self, line: &mut Line, request: Request) -> bool {
+        let spare = match line.flags() & request.gates {
+            0 => 0,
+            _ if line.waiters.is_empty() => line.promised(),
+            _ => return false,
+        };
+        self.grab(request.permits, 0, spare).is_ok()
+    }
+
+    #[cold]
+    fn try_take_past_line(&self, request: Request) -> bool {
+        let admitted = self.admit(&mut self.line().lock(), request);
+        self.settle(now(), !admitted);
+        admitted
+    }
+
+    /// Polls a request whose `waiter` is `None` unless it is in the line or has been called.
+    #[inline]
+    fn poll_take(&self, request: Request, waiter: Slot<'_>, waker: &Waker) -> Poll<()> {
+        if waiter.is_none() && self.grab(request.permits, request.gates, 0).is_ok() {
+            return Poll::Ready(());
+        }
+        self.poll_in_line(request, waiter, waker.clone())
+    }
+
+    #[cold]
+    fn poll_in_line(&self, request: Request, mut slot: Slot<'_>, waker: Waker) -> Poll<()> {
+        let now = now();
+        let mut line = self.line().lock();
+        let taken = match slot.as_mut().as_pin_mut() {
+            None => self.admit(&mut line, request),
+            Some(waiter) if waiter.status() == Status::Queued => false,
+            Some(waiter) => {
+                line.close_call(waiter.value());
+                self.grab(request.permits, 0, 0).is_ok()
+            }
+        };
+        let _spare_waker = if taken {
+            slot.set(None);
+            Some(waker)
+        } else {
+            if slot.is_none() {
+                slot.set(Some(Waiter::new(Ticket::new(request.permits, now))));
+            }
+            let mut waiter = slot.as_pin_mut().expect("filled above");
+            // SAFETY: this is the waiter's only list, and `Take` leaves it when dropped.
+            unsafe {
+                if waiter.status() == Status::Done {
+                    waiter.as_mut().reset().pass_over();
+                    line.waiters.push_front(waiter.as_ref(), waker);
+                    None
+                } else {
+                    line.waiters.push(waiter.as_ref(), waker)
+                }
+            }
+        };
+        drop(line);
+        self.settle(now, false);
+        if taken {
+            Poll::Ready(())
+        } else {
+            Poll::Pending
+        }
+    }
+
+    /// Takes a waiter that gives up out of the line, or passes its call on.
+    #[cold]
+    fn leave(&self, waiter: Pin<&mut Waiter<Ticket>>) {
+        let mut line = self.line().lock();
+        // SAFETY: this is the waiter's only list.
+        let _waker = unsafe { line.waiters.remove(&waiter) };
+        line.close_call(waiter.value());
+        drop(line);
+        self.settle(now(), false);
+    }
+
+    /// Calls the waiters that fit, and brings the flags up to date. `refused` says that somebody
+    /// who is not in the line has been kept out.
+    #[cold]
+    fn settle(&self, now: Instant, refused: bool) {
+        let watched = self.line();
+        let mut watch = None;
+        wake_each(|| {
+            let mut line = watched.lock();
+            line.review(now);
+            let mut state = self.state.load(Relaxed);
+            loop {
+                if line.next_fits(ALL - in_use(state)) {
+                    return line.call_next(now);
+                }
+                let flagged = in_use(state) << FLAG_BITS | line.flags();
+                // Even flags that do not change are swapped in, which proves the count current.
+                match (self.state).compare_exchange_weak(state, flagged, Relaxed, Relaxed) {
+                    Ok(_) => break,
+                    Err(current) => state = current,
+                }
+            }
+            watch = line.start_watch(refused);
+            None
+        });
+        if let Some(watch) = watch {
+            watched.arm(watch);
+        }
+    }
+}
+
+type Slot<'a> = Pin<&'a mut Option<Waiter<Ticket>>>;
+
+pin_project! {
+    /// The future of [`Permits::take`].
+    pub(super) struct Take<'a> {
+        permits: &'a Permits,
+        request: Request,
+        reason: WaitReason,
+        site: &'static Location<'static>,
+        #[pin]
+        waiter: Option<Waiter<Ticket>>,
+    }
+
+    impl PinnedDrop for Take<'_> {
+        #[inline]
+        fn drop(this: Pin<&mut Self>) {
+            let this = this.project();
+            if let Some(waiter) = this.waiter.as_pin_mut() {
+                this.permits.leave(waiter);
+            }
+        }
+    }
+}
+
+impl Take<'_> {
+    #[inline]
+    fn poll_turn(self: Pin<&mut Self>, waker: &Waker) -> Poll<()> {
+        let this = self.project();
+        this.permits.poll_take(*this.request, this.waiter, waker)
+    }
+}
+
+impl Future for Take<'_> {
+    type Output = ();
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        ready!(budget::spend(cx));
+        let turn = self.as_mut().poll_turn(cx.waker());
+        if turn.is_pending() {
+            wait::note(self.reason, self.site);
+        }
+        turn
+    }
+}

@@ -1,0 +1,163 @@
+//! Readers and writers: a reader takes one of the [`Permits`], and a writer takes them all.
+#![allow(unsafe_code)]
+
+use std::cell::UnsafeCell;
+use std::fmt;
+use std::ops::{Deref, DerefMut};
+
+use futures::FutureExt;
+use gosched_executor::block_on;
+use gosched_executor::wait::WaitReason;
+
+use super::permits::{Permits, Request};
+
+const READ: Request = Request::in_turn(1);
+const WRITE: Request = Request::EXCLUSIVE;
+
+/// A lock for many readers or one writer: Go's `RWMutex`, owning its data.
+///
+/// A waiting writer holds back new readers, so a goroutine that takes the read lock twice can
+/// deadlock. A new writer may pass the waiters on the terms of a [`Mutex`](super::Mutex).
+///
+/// ```
+/// use gosched::sync::RwLock;
+///
+/// # gosched::block_on(async {
+/// let names = RwLock::new(vec!["go"]);
+/// names.write().await.push("rust");
+/// let (first, second) = (names.read().await, names.read().await);
+/// assert_eq!([first[0], second[1]], ["go", "rust"]);
+/// # });
+/// ```
+#[derive(Default)]
+#[doc(alias = "RWMutex")]
+pub struct RwLock<T: ?Sized> {
+    permits: Permits,
+    data: UnsafeCell<T>,
+}
+
+// SAFETY: a writer on any thread gets `&mut T`, and readers on several threads get `&T`.
+unsafe impl<T: ?Sized + Send + Sync> Sync for RwLock<T> {}
+
+impl<T> RwLock<T> {
+    /// An unlocked lock.
+    pub const fn new(value: T) -> Self {
+        Self {
+            permits: Permits::new(),
+            data: UnsafeCell::new(value),
+        }
+    }
+
+    /// Gives up the lock for its data.
+    pub fn into_inner(self) -> T {
+        self.data.into_inner()
+    }
+}
+
+impl<T: ?Sized> RwLock<T> {
+    /// Waits for shared access.
+    #[inline]
+    #[track_caller]
+    pub fn read(&self) -> impl Future<Output = RwLockReadGuard<'_, T>> {
+        (self.permits.take(READ, WaitReason::RwLockRead)).map(|()| RwLockReadGuard(self))
+    }
+
+    /// Waits for exclusive access.
+    #[inline]
+    #[track_caller]
+    pub fn write(&self) -> impl Future<Output = RwLockWriteGuard<'_, T>> {
+        (self.permits.take(WRITE, WaitReason::RwLockWrite)).map(|()| RwLockWriteGuard(self))
+    }
+
+    /// Takes shared access unless a writer holds the lock or waits for it.
+    #[inline]
+    pub fn try_read(&self) -> Option<RwLockReadGuard<'_, T>> {
+        self.permits.try_take(READ).then(|| RwLockReadGuard(self))
+    }
+
+    /// Takes exclusive access unless the lock is held, or reserved for a waiter.
+    #[inline]
+    pub fn try_write(&self) -> Option<RwLockWriteGuard<'_, T>> {
+        self.permits.try_take(WRITE).then(|| RwLockWriteGuard(self))
+    }
+
+    /// Like [`read`](Self::read), for synchronous code.
+    pub fn read_blocking(&self) -> RwLockReadGuard<'_, T> {
+        self.try_read().unwrap_or_else(|| block_on(self.read()))
+    }
+
+    /// Like [`write`](Self::write), for synchronous code.
+    pub fn write_blocking(&self) -> RwLockWriteGuard<'_, T> {
+        self.try_write().unwrap_or_else(|| block_on(self.write()))
+    }
+
+    /// The data, which needs no locking because the borrow is exclusive.
+    pub fn get_mut(&mut self) -> &mut T {
+        self.data.get_mut()
+    }
+}
+
+impl<T> From<T> for RwLock<T> {
+    fn from(value: T) -> Self {
+        Self::new(value)
+    }
+}
+
+impl<T: ?Sized + fmt::Debug> fmt::Debug for RwLock<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.try_read() {
+            Some(guard) => f.debug_tuple("RwLock").field(&guard).finish(),
+            None => f.write_str("RwLock(<locked>)"),
+        }
+    }
+}
+
+/// Shared access to the data of a [`RwLock`], until this is dropped.
+#[must_use = "the lock is released as soon as its guard is dropped"]
+pub struct RwLockReadGuard<'a, T: ?Sized>(&'a RwLock<T>);
+
+impl<T: ?Sized> Drop for RwLockReadGuard<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.permits.give_back(READ);
+    }
+}
+
+impl<T: ?Sized> Deref for RwLockReadGuard<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        // SAFETY: this guard holds a permit, so no writer holds them all.
+        unsafe { &*self.0.data.get() }
+    }
+}
+
+/// Exclusive access to the data of a [`RwLock`], until this is dropped.
+#[must_use = "the lock is released as soon as its guard is dropped"]
+pub struct RwLockWriteGuard<'a, T: ?Sized>(&'a RwLock<T>);
+
+impl<T: ?Sized> Drop for RwLockWriteGuard<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.permits.give_back(WRITE);
+    }
+}
+
+impl<T: ?Sized> Deref for RwLockWriteGuard<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        // SAFETY: this guard holds every permit, so there is no other.
+        unsafe { &*self.0.data.get() }
+    }
+}
+
+impl<T: ?Sized> DerefMut for RwLockWriteGuard<'_, T> {
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: there is no other guard, and this one is borrowed exclusively.
+        unsafe { &mut *self.0.data.get() }
+    }
+}
+
+format_as_target!(RwLockReadGuard);
+format_as_target!(RwLockWriteGuard);
