@@ -1,0 +1,15 @@
+//! `sync`, `context` and `time`, as their users see them.
+
+mod cond;
+mod context;
+mod err_group;
+mod footprint;
+mod lock_model;
+mod mutex;
+mod once;
+mod rw_lock;
+mod semaphore;
+mod support;
+mod timer;
+mod tree_model;
+mod wait_group;
