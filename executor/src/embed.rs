@@ -11,7 +11,13 @@ use crate::{Handle, context};
 #[inline]
 pub fn with_extension<T: Any, R>(read: impl FnOnce(&T) -> R) -> Option<R> {
     context::with_current_worker(|worker| match worker {
-        Some(worker) => worker.scheduler.config.extension.as_deref()?.downcast_ref().map(read),
+        Some(worker) => worker
+            .scheduler
+            .config
+            .extension
+            .as_deref()?
+            .downcast_ref()
+            .map(read),
         None => Handle::try_current()?.extension().map(read),
     })
 }

@@ -5,11 +5,14 @@ use std::marker::PhantomData;
 use std::panic::Location;
 use std::{fmt, mem};
 
-use crate::goroutine::{JoinHandle, Kind};
+use crate::goroutine::{JoinError, JoinHandle, Kind};
 use crate::panic::Panic;
 use crate::primitives::Lock;
 use crate::scheduler::Scheduler;
 use crate::{Handle, block_on};
+
+pub(crate) const SHUT_DOWN: &str =
+    "the runtime shut down before the goroutines of a scope had ended";
 
 /// Starts goroutines that may borrow the caller's variables, and blocks until they have all ended.
 ///
@@ -28,7 +31,8 @@ use crate::{Handle, block_on};
 ///
 /// # Panics
 ///
-/// After they have all ended, with the first panic of `body` or of a goroutine.
+/// After they have all ended, with the first panic of `body` or of a goroutine. Also if the
+/// runtime shuts down first, since the work is then not done.
 pub fn scope<'env, T>(body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> T) -> T {
     let scope = Scope {
         runtime: Handle::current(),
@@ -44,17 +48,12 @@ pub fn scope<'env, T>(body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>)
         scope.join(handles);
     }
     mem::forget(joining);
-    let panic = scope
-        .members
-        .lock()
-        .panics
-        .drain(..)
-        .collect::<Vec<_>>()
-        .into_iter()
-        .next();
-    match (result, panic) {
+    let failures = mem::take(&mut scope.members.lock().failures);
+    let mut failures = failures.into_iter().map(JoinError::try_into_panic);
+    match (result, failures.next()) {
         (Ok(output), None) => output,
-        (Err(panic), _) | (_, Some(panic)) => panic.resume(),
+        (Err(panic), _) | (_, Some(Ok(panic))) => panic.resume(),
+        (_, Some(Err(_cancelled))) => panic!("{SHUT_DOWN}"),
     }
 }
 
@@ -78,7 +77,7 @@ pub struct Scope<'scope, 'env: 'scope> {
 #[derive(Default)]
 struct Members {
     running: Vec<JoinHandle<()>>,
-    panics: Vec<Panic>,
+    failures: Vec<JoinError>,
 }
 
 impl<'scope> Scope<'scope, '_> {
@@ -95,11 +94,11 @@ impl<'scope> Scope<'scope, '_> {
         // Whenever the list is full, so that its size follows the goroutines that are alive.
         let running = &mut self.members.lock();
         if running.running.len() == running.running.capacity() {
-            let Members { running, panics } = &mut **running;
-            panics.extend(
+            let Members { running, failures } = &mut **running;
+            failures.extend(
                 running
                     .extract_if(.., |handle| handle.is_finished())
-                    .filter_map(panic_of),
+                    .filter_map(failure_of),
             );
             running.reserve(running.len());
         }
@@ -108,20 +107,15 @@ impl<'scope> Scope<'scope, '_> {
     fn join(&self, handles: Vec<JoinHandle<()>>) {
         block_on(async {
             for handle in handles {
-                let panic = handle
-                    .await
-                    .err()
-                    .and_then(|error| error.try_into_panic().ok());
-                self.members.lock().panics.extend(panic);
+                let failure = handle.await.err();
+                self.members.lock().failures.extend(failure);
             }
         });
     }
 }
 
-/// The panic of a goroutine that has finished.
-fn panic_of(finished: JoinHandle<()>) -> Option<Panic> {
-    let result = crate::budget::nested(|| futures::FutureExt::now_or_never(finished));
-    result?.err()?.try_into_panic().ok()
+fn failure_of(finished: JoinHandle<()>) -> Option<JoinError> {
+    crate::budget::nested(|| futures::FutureExt::now_or_never(finished))?.err()
 }
 
 impl fmt::Debug for Scope<'_, '_> {

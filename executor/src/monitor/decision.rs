@@ -116,7 +116,7 @@ pub(super) fn should_hand_off(situation: Situation) -> bool {
 fn crowd_may_grow(crowd: Crowd, situation: Situation) -> bool {
     let patience = match situation.demand {
         Demand::Events => URGENT_PATIENCE,
-        _ => PATIENCE.max(2 * crowd.last_poll),
+        _ => (2 * crowd.last_poll).clamp(PATIENCE, 4 * PATIENCE),
     };
     let pace = if situation.kind == BlockKind::Computing {
         TIME_SLICE

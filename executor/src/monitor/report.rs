@@ -82,7 +82,7 @@ pub(crate) struct Notice {
     pub(super) poll: PollId,
     /// The poll had not begun at this time.
     pub(super) after: Nanos,
-    pub(super) kind: BlockKind,
+    pub(super) kind: Option<BlockKind>,
 }
 
 /// Who wants to hear of long polls, and from what length.
@@ -123,7 +123,8 @@ impl Reporter {
         after: Nanos,
     ) -> Option<Blocked> {
         let threshold = self.threshold()?;
-        let kind = Some(notice.kind)
+        let kind = notice
+            .kind
             .filter(|&kind| notice.poll == poll && kind != BlockKind::Announced)?;
         let (goroutine, started_at) = machine.running()?;
         let duration = Duration::from_nanos(Nanos::now().since(after.max(notice.after)));

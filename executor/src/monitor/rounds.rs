@@ -78,7 +78,10 @@ impl<'a> Rounds<'a> {
             }
             let all_idle = owners.is_empty();
             let outlook = self.look(owners.drain(..), now);
-            if all_idle && scheduler.has_queued_work() {
+            if all_idle
+                && (scheduler.has_queued_work()
+                    || scheduler.idle.census().resting == 0 && self.is_unwatched())
+            {
                 // The OS refused a thread for it.
                 scheduler.announce_work();
             } else if now - self.last_active >= REST_AFTER && scheduler.idle.let_monitor_rest() {
@@ -170,16 +173,14 @@ impl<'a> Rounds<'a> {
         let scheduler = self.scheduler;
         let evidence = self.gather(&machine, sighting, now);
         let kind = decision::classify(evidence);
-        if let Some(kind) = kind {
-            machine.leave_notice(Notice {
-                poll: sighting.poll,
-                after: sighting.after,
-                kind,
-            });
-        }
+        machine.leave_notice(Notice {
+            poll: sighting.poll,
+            after: sighting.after,
+            kind,
+        });
         if scheduler.idle.idle_procs() > 0 {
             // No thread is needed beyond the Ps' own: one for its queue, and one to watch.
-            if !scheduler.processors.get(index).queue.is_empty() || self.is_unwatched() {
+            if scheduler.processors.get(index).has_queued_work() || self.is_unwatched() {
                 scheduler.share(index);
             }
             return false;

@@ -73,7 +73,11 @@ impl Stats {
             peak_threads: census.peak,
             threads_refused: scheduler.threads.refused.load(Relaxed),
             goroutines: scheduler.goroutines(),
-            global_queue: scheduler.global.len(),
+            global_queue: scheduler.global.len()
+                + processors
+                    .iter()
+                    .map(|processor| processor.overflow.len())
+                    .sum::<usize>(),
             local_queues: queues
                 .map(|queue| queue.len() + usize::from(queue.has_next()))
                 .collect(),

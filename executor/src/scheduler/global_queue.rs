@@ -1,23 +1,27 @@
-//! The work that belongs to no P.
+//! The work that is in no ring.
+//!
+//! Go has one global queue. Ours is in parts, so that a wake-up from another thread never waits
+//! behind a million spawns, and so that what a P spills comes back to the cache that holds it.
 
 use concurrent_queue::{ConcurrentQueue, PushError};
 
+use super::run_queue::HALF;
 use crate::goroutine::Runnable;
 
-/// Two queues, so that a wake-up from another thread never waits behind a million spawns.
+/// The parts that belong to no P.
 #[derive(Debug)]
 pub(crate) struct GlobalQueue {
     /// Goroutines started or woken by a thread that has no P.
     injected: ConcurrentQueue<Runnable>,
-    /// Halves of rings that were full.
-    overflow: ConcurrentQueue<Vec<Runnable>>,
+    /// The queues of Ps that were left without an M.
+    orphaned: Overflow,
 }
 
 impl GlobalQueue {
     pub(crate) fn new() -> Self {
         Self {
             injected: ConcurrentQueue::unbounded(),
-            overflow: ConcurrentQueue::unbounded(),
+            orphaned: Overflow::new(),
         }
     }
 
@@ -28,11 +32,7 @@ impl GlobalQueue {
     }
 
     pub(crate) fn spill(&self, batch: Vec<Runnable>) {
-        if !batch.is_empty() {
-            self.overflow
-                .push(batch)
-                .expect("the overflow is unbounded and never closed");
-        }
+        self.orphaned.push(batch);
     }
 
     #[inline]
@@ -42,25 +42,57 @@ impl GlobalQueue {
 
     #[inline]
     pub(crate) fn pop_overflow(&self) -> Option<Vec<Runnable>> {
-        pop(&self.overflow)
+        self.orphaned.pop()
     }
 
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
-        self.injected.is_empty() && self.overflow.is_empty()
+        self.injected.is_empty() && self.orphaned.is_empty()
     }
 
     pub(crate) fn injected_len(&self) -> usize {
         self.injected.len()
     }
 
-    /// About how many goroutines wait: a batch counts as a full one.
     pub(crate) fn len(&self) -> usize {
-        self.injected.len() + self.overflow.len() * super::run_queue::HALF
+        self.injected.len() + self.orphaned.len()
     }
 
     pub(crate) fn close(&self) {
         self.injected.close();
+    }
+}
+
+/// Halves of rings that were full. Each P has one.
+#[derive(Debug)]
+pub(crate) struct Overflow(ConcurrentQueue<Vec<Runnable>>);
+
+impl Overflow {
+    pub(super) fn new() -> Self {
+        Self(ConcurrentQueue::unbounded())
+    }
+
+    pub(super) fn push(&self, batch: Vec<Runnable>) {
+        if !batch.is_empty() {
+            self.0
+                .push(batch)
+                .expect("an overflow is unbounded and never closed");
+        }
+    }
+
+    #[inline]
+    pub(super) fn pop(&self) -> Option<Vec<Runnable>> {
+        pop(&self.0)
+    }
+
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// About how many goroutines wait: every batch counts as a full one.
+    pub(crate) fn len(&self) -> usize {
+        self.0.len() * HALF
     }
 }
 

@@ -64,6 +64,14 @@ pub(super) enum Wake {
     New(Arc<Machine>),
 }
 
+/// A P that has been taken from its M.
+pub(super) struct HandOff {
+    pub(super) index: usize,
+    pub(super) wake: Option<Wake>,
+    /// Whether no M was found for it, or `gomaxprocs` has retired it.
+    pub(super) unattended: bool,
+}
+
 /// Where an M without a P goes.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Rest {
@@ -240,18 +248,19 @@ impl Idle {
         self.put_down(&mut self.roster.lock(), index);
     }
 
-    /// Takes the P from an M that is still in `poll`. Returns the P, and the M found for it.
-    pub(super) fn hand_off(
-        &self,
-        machine: &Arc<Machine>,
-        poll: PollId,
-    ) -> Option<(usize, Option<Wake>)> {
+    /// Takes the P from an M that is still in `poll`.
+    pub(super) fn hand_off(&self, machine: &Arc<Machine>, poll: PollId) -> Option<HandOff> {
         let mut roster = self.roster.lock();
         let index = roster
             .owned_by(machine)
             .filter(|_| machine.status.detach(poll))?;
         self.put_down(&mut roster, index);
-        Some((index, self.grant_idle(&mut roster)))
+        let wake = self.grant_idle(&mut roster);
+        Some(HandOff {
+            index,
+            unattended: wake.is_none() || index >= self.procs(),
+            wake,
+        })
     }
 
     pub(super) fn has_extra_threads(&self) -> bool {

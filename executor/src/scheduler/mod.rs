@@ -1,6 +1,7 @@
 //! The scheduler: what one runtime's threads share, and how work gets from one to another.
 
 mod caller;
+mod chores;
 mod global_queue;
 mod idle;
 #[cfg(all(test, gosched_loom))]
@@ -9,27 +10,30 @@ mod machine;
 mod pace;
 mod processor;
 mod queued;
+mod rest;
 mod run_queue;
 mod search;
 mod shutdown;
 mod spawn;
 mod status;
+mod thief;
 mod threads;
 mod watch;
 mod worker;
 
-use std::io;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::{io, iter};
 
 use crossbeam_utils::CachePadded;
 
 pub(crate) use self::caller::Caller;
 use self::global_queue::GlobalQueue;
-use self::idle::{Idle, Wake};
+use self::idle::{HandOff, Idle, Wake};
 pub(crate) use self::machine::Machine;
 pub(crate) use self::processor::MAX_PROCS;
 use self::processor::{Offer, Processor, Processors};
+use self::run_queue::HALVINGS;
 pub(crate) use self::spawn::start;
 pub(crate) use self::status::PollId;
 use self::threads::Threads;
@@ -189,11 +193,7 @@ impl Scheduler {
 
     /// Whether any goroutine is runnable and not running.
     pub(crate) fn has_queued_work(&self) -> bool {
-        !self.global.is_empty()
-            || self
-                .processors
-                .iter()
-                .any(|processor| !processor.queue.is_empty())
+        !self.global.is_empty() || self.processors.iter().any(Processor::has_queued_work)
     }
 
     /// No timer is due before this.
@@ -205,6 +205,24 @@ impl Scheduler {
             .unwrap_or(Nanos::NEVER)
     }
 
+    /// Like [`Self::next_timer`], but a cancelled timer does not end a long sleep.
+    fn next_live_timer(&self) -> Nanos {
+        const LONG_SLEEP: u64 = 10_000_000;
+        loop {
+            let timers = self
+                .processors
+                .iter()
+                .map(|processor| (processor.timers.next(), &processor.timers));
+            let (next, timers) = timers.min_by_key(|&(next, _)| next).expect("there is a P");
+            if next == Nanos::NEVER
+                || next.since(Nanos::now()) < LONG_SLEEP
+                || timers.refresh() == next
+            {
+                return next;
+            }
+        }
+    }
+
     /// Has an idle P take the work that is queued behind a long poll on P `index`.
     pub(crate) fn share(self: &Arc<Self>, index: usize) {
         self.processors.get(index).set_offer(Offer::RingAndNext);
@@ -213,10 +231,15 @@ impl Scheduler {
 
     /// Gives the P of `machine` to another M. Returns false if `machine` has moved on from `poll`.
     pub(crate) fn hand_off(self: &Arc<Self>, machine: &Arc<Machine>, poll: PollId) -> bool {
-        let Some((index, wake)) = self.idle.hand_off(machine, poll) else {
+        let Some(HandOff {
+            index,
+            wake,
+            unattended,
+        }) = self.idle.hand_off(machine, poll)
+        else {
             return false;
         };
-        let unattended = wake.is_none() || index >= self.idle.procs();
+
         self.wake(wake);
         if unattended {
             self.evacuate(self.processors.get(index));
@@ -226,12 +249,15 @@ impl Scheduler {
     }
 
     /// Moves a P's queue to the global one. Nobody looks at the queue of an idle P.
-    fn evacuate(&self, processor: &Processor) {
+    pub(crate) fn evacuate(&self, processor: &Processor) {
         self.global
             .spill(processor.queue.take_next().into_iter().collect());
-        while processor.queue.len() > 0 {
-            self.global.spill(processor.queue.steal_half().collect());
-        }
+        // Bounded, because the P may have an owner that keeps adding to it.
+        let halves = iter::repeat_with(|| processor.queue.steal_half().collect()).take(HALVINGS);
+        let overflow = iter::from_fn(|| processor.overflow.pop()).take(processor.overflow.len());
+        halves
+            .chain(overflow)
+            .for_each(|batch| self.global.spill(batch));
     }
 
     /// Sets the number of Ps, and returns the previous one.

@@ -147,11 +147,11 @@ impl Pace {
     }
 
     #[inline]
-    pub(super) fn offer(&self, ring_len: usize) -> Offer {
+    pub(super) fn offer(&self, backlog: usize) -> Offer {
         if self.always_share || self.long_lag.get() > 0 {
             Offer::RingAndNext
         } else if self.unknown_turns.get() > 0
-            || self.mean_poll.get() * ring_len as u64 >= WORTH_SHARING
+            || self.mean_poll.get() * backlog as u64 >= WORTH_SHARING
         {
             Offer::Ring
         } else {

@@ -1,11 +1,12 @@
 //! P: the right to run goroutines, with the queue and the timers that go with it.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use crossbeam_utils::CachePadded;
 
-use super::run_queue::RunQueue;
+use super::global_queue::Overflow;
+use super::run_queue::{HALF, RunQueue};
 use crate::goroutine::Registry;
 use crate::primitives::sync::atomic::AtomicU8;
 use crate::time::Timers;
@@ -27,6 +28,10 @@ pub(crate) struct Processor {
     pub(crate) queue: CachePadded<RunQueue>,
     /// On a line of its own, so that searching Ms can watch it without slowing the owner.
     offer: CachePadded<AtomicU8>,
+    /// Whether a thief has found its goroutines not worth moving. See [`super::thief`].
+    pub(super) shunned: AtomicBool,
+    /// Its part of the global queue.
+    pub(crate) overflow: Overflow,
     pub(crate) timers: Arc<Timers>,
     pub(crate) parked: CachePadded<Registry>,
 }
@@ -37,6 +42,8 @@ impl Processor {
             index,
             queue: RunQueue::new().into(),
             offer: AtomicU8::new(Offer::Nothing as u8).into(),
+            shunned: AtomicBool::new(false),
+            overflow: Overflow::new(),
             timers: Arc::new(Timers::new()),
             parked: CachePadded::default(),
         }
@@ -58,14 +65,27 @@ impl Processor {
         }
     }
 
+    /// Whether thieves are welcome.
+    #[inline]
+    pub(super) fn is_open(&self) -> bool {
+        self.offer() != Offer::Nothing && !self.shunned.load(Ordering::Relaxed)
+    }
+
     /// Whether a thief would find something.
     #[inline]
     pub(super) fn offers_work(&self) -> bool {
-        match self.offer() {
-            Offer::Nothing => false,
-            Offer::Ring => self.queue.len() > 0,
-            Offer::RingAndNext => !self.queue.is_empty(),
-        }
+        self.is_open()
+            && (self.backlog() > 0 || self.offer() == Offer::RingAndNext && self.queue.has_next())
+    }
+
+    /// At least how many goroutines wait, besides run-next.
+    #[inline]
+    pub(super) fn backlog(&self) -> usize {
+        self.queue.len() + if self.overflow.is_empty() { 0 } else { HALF }
+    }
+
+    pub(crate) fn has_queued_work(&self) -> bool {
+        self.queue.has_next() || self.backlog() > 0
     }
 }
 

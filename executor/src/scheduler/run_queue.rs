@@ -29,6 +29,9 @@ const CAPACITY: u32 = if cfg!(all(test, gosched_loom)) {
 /// The most that a steal or an overflow moves.
 pub(super) const HALF: usize = CAPACITY as usize / 2;
 
+/// The steals that empty a full ring.
+pub(super) const HALVINGS: usize = CAPACITY.ilog2() as usize + 1;
+
 /// An owned value that is one pointer.
 pub(crate) trait Thin: Send {
     fn into_raw(self) -> NonNull<()>;

@@ -4,12 +4,13 @@
 //! goroutine and empties the queues, with the help of whichever Ms are free, and the scheduler
 //! otherwise works as before. An M that is stuck in a poll cleans up after itself when it returns.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{iter, thread};
 
-use super::{Machine, PollId, Scheduler};
+use super::{Machine, Scheduler};
 use crate::{context, goroutine};
 
 /// How long one poll must last before shutdown counts it as stuck, however short the timeout.
@@ -34,15 +35,11 @@ impl Scheduler {
 
         let remaining = self.wind_down(start, timeout);
         self.threads.join_except(&remaining);
-        // What waits on these now is polled by someone else, and must not wait for ever.
-        self.watch.netpoller.shutdown();
-        self.processors
-            .iter()
-            .for_each(|processor| processor.timers.close());
+        self.turn_out_waiters();
 
         let stuck = remaining
             .iter()
-            .filter(|machine| !machine.is_this_thread())
+            .filter(|machine| !machine.is_this_thread() && machine.status.poll().is_some())
             .count();
         let Some(caller) = &self.caller else {
             return stuck;
@@ -52,43 +49,61 @@ impl Scheduler {
         caller.shut_down(timeout.saturating_sub(start.elapsed()))
     }
 
-    /// Cancels goroutines until the only ones left are stuck in a poll. Returns their Ms.
+    /// Cancels goroutines until the only ones left are stuck in a poll. Returns the Ms that remain.
     fn wind_down(&self, start: Instant, timeout: Duration) -> Vec<Arc<Machine>> {
         let mut pause = Duration::from_micros(10);
-        let mut seen: Vec<(u64, Option<PollId>)> = Vec::new();
-        let mut changed = start;
+        let mut first_seen = HashMap::new();
+        // A stuck poll may keep starting goroutines, and Ms for them. Those are not waited for.
+        let newest = self.idle.machines().last().map(|machine| machine.id);
         loop {
             self.cancel_queued();
             let machines = self.idle.machines();
-            let polls: Vec<_> = machines
+            let others: Vec<_> = machines
                 .iter()
-                .map(|machine| (machine.id, machine.status.poll()))
+                .filter(|machine| !machine.is_this_thread())
                 .collect();
-            if polls != seen {
-                (seen, changed) = (polls, Instant::now());
-            }
-            let all_polling = seen.iter().all(|(_, poll)| poll.is_some());
-            let only_us = machines.iter().all(|machine| machine.is_this_thread());
-            let timed_out = start.elapsed() >= timeout && changed.elapsed() >= STUCK_AFTER;
             // A goroutine beyond these is on its way from a waker to the queue.
-            let accounted = self.goroutines() <= machines.len();
-            if (only_us && accounted) || (all_polling && timed_out) {
+            if others.is_empty() && self.goroutines() <= machines.len() {
                 return machines;
+            }
+            let now = Instant::now();
+            let mut stuck = |machine: &Machine| {
+                let poll = machine.status.poll();
+                poll.is_some_and(|poll| {
+                    now - *first_seen.entry((machine.id, poll)).or_insert(now) >= STUCK_AFTER
+                })
+            };
+            let (stuck, moving): (Vec<&Arc<_>>, _) =
+                others.into_iter().partition(|machine| stuck(machine));
+            if !stuck.is_empty() {
+                // It may be waiting for one of them.
+                self.turn_out_waiters();
+                if now - start >= timeout && moving.iter().all(|machine| Some(machine.id) > newest)
+                {
+                    return machines;
+                }
             }
             thread::sleep(pause);
             pause = LONGEST_PAUSE.min(2 * pause);
         }
     }
 
+    /// Nobody watches now, so a socket fails, and a timer moves to another runtime.
+    fn turn_out_waiters(&self) {
+        self.watch.netpoller.shutdown();
+        self.processors
+            .iter()
+            .for_each(|processor| processor.timers.close());
+    }
+
+    /// One pass, because a stuck poll can feed the queues for ever.
     fn cancel_queued(&self) {
-        while self.has_queued_work() {
-            self.processors
-                .iter()
-                .for_each(|processor| self.evacuate(processor));
-            std::iter::from_fn(|| self.global.pop_injected()).for_each(goroutine::run);
-            std::iter::from_fn(|| self.global.pop_overflow())
-                .flatten()
-                .for_each(goroutine::run);
-        }
+        self.processors
+            .iter()
+            .for_each(|processor| self.evacuate(processor));
+        let injected =
+            iter::from_fn(|| self.global.pop_injected()).take(self.global.injected_len());
+        let batches = iter::from_fn(|| self.global.pop_overflow()).take(self.global.len());
+        injected.chain(batches.flatten()).for_each(goroutine::run);
     }
 }

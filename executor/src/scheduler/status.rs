@@ -20,7 +20,7 @@ const DETACHED: u64 = 3;
 const STATE: u64 = 3;
 
 /// One stay of one M in user code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct PollId(u64);
 
 impl PollId {

@@ -10,7 +10,7 @@ use super::{Machine, Scheduler, Worker};
 use crate::monitor::{self, Probe};
 use crate::panic::Panic;
 use crate::primitives::Lock;
-use crate::runtime::Hook;
+
 use crate::{context, panic};
 
 #[derive(Debug, Default)]
@@ -59,19 +59,16 @@ impl Threads {
 }
 
 fn run(scheduler: Arc<Scheduler>, machine: Arc<Machine>) {
-    let call = |hook: &Option<Hook<()>>| {
-        hook.iter()
-            .for_each(|hook| panic::contain(|| hook.call(())))
-    };
-
     machine.bind();
     machine.probe.get_or_init(Probe::of_this_thread);
     monitor::sharpen_timeouts();
     let _current = context::enter(scheduler.clone());
-    call(&scheduler.config.on_thread_start);
+
     let worker = Worker::new(scheduler.clone(), machine);
     context::as_worker(&worker, || worker.run());
-    call(&scheduler.config.on_thread_stop);
+    if let Some(hook) = &scheduler.config.on_thread_stop {
+        panic::contain(|| hook.call(()));
+    }
     if !scheduler.is_closing() {
         // Detached, so that its stack is freed now.
         scheduler.threads.handles.lock().remove(&worker.machine.id);

@@ -7,6 +7,7 @@
 use std::cell::{Cell, RefCell};
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use gosched_netpoll::Events;
 
@@ -14,6 +15,7 @@ use super::machine::Machine;
 use super::pace::Pace;
 use super::processor::{Offer, Processor};
 use super::run_queue::Owner;
+use super::thief::Thief;
 use super::{PollId, Scheduler};
 use crate::goroutine::{self, Kind, Runnable};
 use crate::inspect::Stamp;
@@ -34,6 +36,7 @@ pub(crate) struct Worker {
     holding: Cell<bool>,
     pub(super) searching: Cell<bool>,
     pub(super) pace: Pace,
+    pub(super) thief: Thief,
     turns_to_global: Cell<u32>,
     /// How many goroutines at the back of the ring are awaited children, to be run newest first.
     /// A tree of joined goroutines then never exists whole.
@@ -81,6 +84,7 @@ impl Worker {
             holding: Cell::new(false),
             searching: Cell::new(false),
             pace: Pace::new(!scheduler.config.monitor),
+            thief: Thief::default(),
             turns_to_global: Cell::new(GLOBAL_TURN),
             descent: Cell::new(0),
             poll: PollLog::default(),
@@ -95,9 +99,15 @@ impl Worker {
 
     /// Runs goroutines until the M retires.
     pub(super) fn run(&self) {
-        if let Some(index) = self.machine.take_grant() {
-            self.begin_shift(index, true);
+        let index = self.machine.take_grant().expect("a new M has a grant");
+        let hook = self.scheduler.config.on_thread_start.as_ref();
+        if let Some(hook) = hook {
+            // A searcher silences wake-ups, and the hook may be slow.
+            self.scheduler
+                .wake(self.scheduler.idle.stop_searching(|| false));
+            panic::contain(|| hook.call(()));
         }
+        self.begin_shift(index, hook.is_none());
         while let Some(runnable) = self.find_work() {
             self.execute(runnable);
         }
@@ -141,7 +151,7 @@ impl Worker {
         let batch = if self.is_descending() {
             None
         } else {
-            global.pop_overflow()
+            self.overflow_in_turn(self.latest())
         };
         let spilled = batch.and_then(|batch| self.adopt(batch.into_iter()));
         let Some(injected) = global.pop_injected() else {
@@ -232,7 +242,7 @@ impl Worker {
         };
         self.descent.set(0);
         let alone = self.latest().queue.is_empty();
-        if alone && !self.scheduler.global.is_empty() {
+        if alone && !(self.scheduler.global.is_empty() && self.latest().overflow.is_empty()) {
             self.push_all(self.take_from_global().into_iter().chain([runnable]));
             return;
         }
@@ -313,12 +323,10 @@ impl Worker {
 
     #[cold]
     fn overflow(&self, queue: &Owner<'_>, runnable: Runnable) {
-        self.scheduler
-            .global
-            .spill(self.latest().queue.steal_half().collect());
+        self.latest()
+            .overflow
+            .push(self.latest().queue.steal_half().collect());
         queue.push_back(runnable).expect("half of the ring is free");
-        // The callers' `advertise` then wakes someone for the global queue too.
-        self.pace.note_unknown_work();
     }
 
     /// Adds goroutines to the back of the ring, between polls.
@@ -352,7 +360,9 @@ impl Worker {
             || offer >= Offer::Ring && ring_len > 0
         {
             processor.set_offer(offer);
-            self.scheduler.wake(self.scheduler.idle.wake_for_work());
+            if !processor.shunned.load(Relaxed) {
+                self.scheduler.wake(self.scheduler.idle.wake_for_work());
+            }
         }
     }
 
@@ -428,6 +438,8 @@ impl Worker {
             .status
             .poll()
             .filter(|_| self.machine.status.is_attached())
+// During shutdown another thread empties the queues.
+&& !self.scheduler.is_closing()
             && self.scheduler.hand_off(&self.machine, poll)
         {
             self.scheduler.monitor.count_hand_off(BlockKind::Announced);
