@@ -33,6 +33,7 @@ impl<T> Outcome<T> {
 }
 
 impl<T> Drop for Outcome<T> {
+    #[inline]
     fn drop(&mut self) {
         // SAFETY: the value is not used again.
         panic::contain(|| unsafe { ManuallyDrop::drop(&mut self.0) });
@@ -52,28 +53,20 @@ impl<H: Home, F: Future> Body<H, F> {
 impl<H: Home, F: Future> Future for Body<H, F> {
     type Output = Outcome<F::Output>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         // SAFETY: only `async-task` polls a `Body`, with the goroutine's own waker.
         let this = unsafe { Polling::<H>::begin(cx.waker()) };
         let mut slot = self.project().future;
-        let mut result = match slot.as_mut().as_pin_mut().filter(|_| !this.is_cancelled()) {
-            None => Err(None),
-            Some(future) => match Panic::catch(|| future.poll(cx)) {
-                Ok(Poll::Pending) if this.park() => return Poll::Pending,
-                Ok(Poll::Pending) => Err(None),
-                Ok(Poll::Ready(output)) => Ok(output),
-                Err(panic) => Err(Some(panic)),
+        let future = slot.as_mut().as_pin_mut().filter(|_| !this.is_cancelled());
+        let result = match future.map(|future| Panic::catch(|| future.poll(cx))) {
+            Some(Ok(Poll::Pending)) if this.park() => return Poll::Pending,
+            Some(Ok(Poll::Ready(output))) => match Panic::catch(|| slot.set(None)) {
+                Ok(()) => Ok(output),
+                Err(panic) => Err(this.fail(Some(panic), || drop(output))),
             },
+            unfinished => Err(this.fail(unfinished.and_then(Result::err), || slot.set(None))),
         };
-        if let Err(panic) = Panic::catch(|| slot.set(None)) {
-            // The first panic is the one worth reporting.
-            if !matches!(result, Err(Some(_))) {
-                let output = std::mem::replace(&mut result, Err(Some(panic)));
-                panic::contain(|| drop(output));
-            }
-        }
-        let result = result.map_err(|panic| this.fail(panic));
         this.end();
         Poll::Ready(Outcome(ManuallyDrop::new(result)))
     }
@@ -140,8 +133,14 @@ impl<'a, H: Home> Polling<'a, H> {
         registered && !self.home.is_closing()
     }
 
+    /// Drops what is left of the goroutine. The first panic is the one worth reporting.
     #[cold]
-    fn fail(&self, panic: Option<Panic>) -> JoinError {
+    fn fail(&self, mut panic: Option<Panic>, drop_the_rest: impl FnOnce()) -> JoinError {
+        if panic.is_some() {
+            panic::contain(drop_the_rest);
+        } else {
+            panic = Panic::catch(drop_the_rest).err();
+        }
         match (panic, self.goroutine.kind) {
             (Some(panic), Kind::Detached) => {
                 self.home.unrecovered(self.goroutine, panic);

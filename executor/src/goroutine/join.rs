@@ -127,47 +127,55 @@ impl fmt::Debug for AbortHandle {
 }
 
 /// Why a goroutine gave no output: it panicked, or it was cancelled by an abort or a shutdown.
-#[derive(Debug)]
-pub struct JoinError {
+// One pointer, so that most results travel in registers.
+pub struct JoinError(Box<Failure>);
+
+struct Failure {
     id: GoroutineId,
     panic: Option<Panic>,
 }
 
 impl JoinError {
     pub(super) fn new(id: GoroutineId, panic: Option<Panic>) -> Self {
-        Self { id, panic }
+        Self(Box::new(Failure { id, panic }))
     }
 
     /// Whether the goroutine was aborted, or its runtime shut down.
     pub fn is_cancelled(&self) -> bool {
-        self.panic.is_none()
+        self.0.panic.is_none()
     }
 
     /// Whether the goroutine panicked.
     pub fn is_panic(&self) -> bool {
-        self.panic.is_some()
+        self.0.panic.is_some()
     }
 
     /// The goroutine's id.
     pub fn id(&self) -> GoroutineId {
-        self.id
+        self.0.id
     }
 
     /// The panic, or the error itself if the goroutine was cancelled.
-    pub fn try_into_panic(self) -> Result<Panic, Self> {
-        self.panic.ok_or(Self {
-            id: self.id,
-            panic: None,
-        })
+    pub fn try_into_panic(mut self) -> Result<Panic, Self> {
+        self.0.panic.take().ok_or(self)
     }
 }
 
 impl fmt::Display for JoinError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.panic {
-            Some(panic) => write!(f, "goroutine {} panicked: {panic}", self.id),
-            None => write!(f, "goroutine {} was cancelled", self.id),
+        match &self.0.panic {
+            Some(panic) => write!(f, "goroutine {} panicked: {panic}", self.id()),
+            None => write!(f, "goroutine {} was cancelled", self.id()),
         }
+    }
+}
+
+impl fmt::Debug for JoinError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("JoinError")
+            .field("id", &self.id())
+            .field("panic", &self.0.panic)
+            .finish()
     }
 }
 

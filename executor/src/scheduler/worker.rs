@@ -14,7 +14,7 @@ use gosched_netpoll::Events;
 use super::machine::Machine;
 use super::pace::Pace;
 use super::processor::{Offer, Processor};
-use super::run_queue::Owner;
+use super::run_queue::{HALF, Owner};
 use super::thief::Thief;
 use super::{PollId, Scheduler};
 use crate::goroutine::{self, Kind, Runnable};
@@ -25,6 +25,8 @@ use crate::time::{Nanos, Timers};
 
 /// Every so many turns the global queue comes first. Go's value.
 const GLOBAL_TURN: u32 = 61;
+/// The global turns that it takes to run a full ring, less one.
+const OVERFLOW_SKIPS: u32 = 3;
 
 #[derive(Debug)]
 pub(crate) struct Worker {
@@ -38,6 +40,7 @@ pub(crate) struct Worker {
     pub(super) pace: Pace,
     pub(super) thief: Thief,
     turns_to_global: Cell<u32>,
+    overflow_skips: Cell<u32>,
     /// How many goroutines at the back of the ring are awaited children, to be run newest first.
     /// A tree of joined goroutines then never exists whole.
     descent: Cell<usize>,
@@ -86,6 +89,7 @@ impl Worker {
             pace: Pace::new(!scheduler.config.monitor),
             thief: Thief::default(),
             turns_to_global: Cell::new(GLOBAL_TURN),
+            overflow_skips: Cell::new(OVERFLOW_SKIPS),
             descent: Cell::new(0),
             poll: PollLog::default(),
             placement: Cell::new(Placement::Next),
@@ -137,7 +141,7 @@ impl Worker {
         let left = self.turns_to_global.get() - 1;
         self.turns_to_global
             .set(if left == 0 { GLOBAL_TURN } else { left });
-        if left == 0 && self.holding.get() {
+        if left == 0 {
             self.take_global_turn()
         } else {
             None
@@ -146,15 +150,20 @@ impl Worker {
 
     #[inline(never)]
     fn take_global_turn(&self) -> Option<Runnable> {
-        let global = &self.scheduler.global;
-        // A descent shares one slice. Its own overflow would only start another beside it.
-        let batch = if self.is_descending() {
+        let processor = self.processor()?;
+        let skipped = self.overflow_skips.get();
+        // A descent shares one slice, and its own overflow would only start another beside it.
+        // A batch that does not fit pushes out another, so those in the ring get their turn first.
+        let skip = self.is_descending() || processor.queue.len() > HALF && skipped < OVERFLOW_SKIPS;
+        self.overflow_skips
+            .set(if skip { skipped.saturating_add(1) } else { 0 });
+        let batch = if skip {
             None
         } else {
-            self.overflow_in_turn(self.latest())
+            self.overflow_in_turn(processor)
         };
         let spilled = batch.and_then(|batch| self.adopt(batch.into_iter()));
-        let Some(injected) = global.pop_injected() else {
+        let Some(injected) = self.scheduler.global.pop_injected() else {
             return spilled;
         };
         self.push_all(spilled.into_iter());
