@@ -33,3 +33,7 @@ pub use gosched_executor::{
     recover, scope, spawn, spawn_blocking, yield_now,
 };
 pub use gosched_macros::{main, test};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/coming-from-go.md")]
+struct ComingFromGo;
