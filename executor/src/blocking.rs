@@ -42,6 +42,9 @@ impl<'a> Announcement<'a> {
         let announced = &worker.machine.announced;
         let nested = announced.load(Ordering::Relaxed);
         announced.store(true, Ordering::Relaxed);
+        if let Some(lane) = worker.lane.as_ref().filter(|_| !nested) {
+            lane.begin_blocking();
+        }
         if worker.scheduler.config.monitor {
             worker.scheduler.monitor.nudge();
         } else {
@@ -59,6 +62,9 @@ impl Drop for Announcement<'_> {
                 .machine
                 .announced
                 .store(false, Ordering::Relaxed);
+            if let Some(lane) = &self.worker.lane {
+                lane.end();
+            }
             self.worker.reacquire();
         }
     }

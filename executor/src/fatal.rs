@@ -14,6 +14,7 @@ use std::{fmt, panic, process, thread};
 
 use crate::context;
 use crate::goroutine::{self, Kind};
+use crate::inspect::trace;
 use crate::scheduler::Scheduler;
 
 /// Go's status for an unrecovered panic or a deadlock.
@@ -71,6 +72,7 @@ extern "C" fn at_exit() {
     // Windows has ended every other thread by now, perhaps while one held a lock.
     if cfg!(unix) {
         wait_for_polls();
+        trace::finish();
     }
     if FAILING.load(SeqCst) {
         // SAFETY: `_exit` may be called at any time, unlike a second `exit`.

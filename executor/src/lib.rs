@@ -32,7 +32,7 @@ pub use blocking::{block_on, blocking, spawn_blocking};
 pub use context::EnterGuard;
 pub use go::{YieldNow, go, go_at, spawn, yield_now};
 pub use goroutine::{AbortHandle, GoroutineId, JoinError, JoinHandle};
-pub use inspect::{Dump, GoroutineInfo, GoroutineState, Named, named};
+pub use inspect::{Dump, GoroutineInfo, GoroutineState, Named, named, wait_idle};
 pub use local_set::LocalSet;
 pub use monitor::{BlockKind, Blocked};
 pub use panic::{Panic, Recover, recover};

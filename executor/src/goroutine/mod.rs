@@ -223,8 +223,14 @@ pub(crate) fn with_current<R>(body: impl FnOnce(&Goroutine) -> R) -> Option<R> {
 /// Polls a goroutine once, on a full budget.
 #[inline]
 pub(crate) fn run(runnable: Runnable) {
+    run_and_tell(runnable);
+}
+
+/// [`run`], and whether the goroutine was woken meanwhile, as it is by a yield.
+#[inline]
+pub(crate) fn run_and_tell(runnable: Runnable) -> bool {
     budget::refill();
-    runnable.run();
+    runnable.run()
 }
 
 /// Allocates a goroutine, which starts when its `Runnable` is run.

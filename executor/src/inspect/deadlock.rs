@@ -28,6 +28,8 @@ use crate::{budget, fatal};
 /// How long the judge waits before a second look, by when a thread that was ending has gone.
 const SECOND_LOOK: Duration = Duration::from_millis(30);
 
+pub(super) const VERDICT: &str = "all goroutines are asleep - deadlock!";
+
 static JUDGE: OnceLock<Thread> = OnceLock::new();
 
 /// Tells the judge, if there is one, that a runtime has had nothing to do for a while.
@@ -74,7 +76,7 @@ impl Alarm {
             let unwoken = || !self.rung.load(SeqCst);
             if unwoken() && all_asleep() && unwoken() {
                 fatal::exit(format_args!(
-                    "fatal error: all goroutines are asleep - deadlock!\n\n{}",
+                    "fatal error: {VERDICT}\n\n{}",
                     Dump::of_process()
                 ));
             }
@@ -107,10 +109,10 @@ fn all_asleep() -> bool {
 }
 
 /// Whether a runtime has work, or something that could give it some.
-fn may_wake(scheduler: &Scheduler) -> bool {
+pub(super) fn may_wake(scheduler: &Scheduler) -> bool {
     let mut processors = scheduler.processors.iter();
     processors.any(|processor| processor.timers.len() > 0)
-        || scheduler.watch.netpoller.has_sources()
+        || scheduler.watch.netpoller.has_waiters()
         || scheduler.has_queued_work()
 }
 

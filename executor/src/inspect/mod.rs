@@ -5,7 +5,9 @@ mod dump;
 mod names;
 mod quit;
 pub(crate) mod schedtrace;
+pub(crate) mod simulation;
 mod snapshot;
+pub(crate) mod trace;
 
 use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
@@ -14,6 +16,7 @@ use std::thread::{self, Thread};
 pub use self::dump::{Dump, GoroutineInfo, GoroutineState};
 pub use self::names::{Named, named};
 pub(crate) use self::quit::dump_on_quit;
+pub use self::simulation::wait_idle;
 pub(crate) use self::snapshot::{LocalSets, Stamp};
 
 static OBSERVERS: AtomicUsize = AtomicUsize::new(0);

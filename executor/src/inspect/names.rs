@@ -7,6 +7,7 @@ use std::task::{Context, Poll};
 
 use crossbeam_utils::CachePadded;
 
+use super::trace::with_current_lane;
 use crate::goroutine::GoroutineId;
 use crate::primitives::Lock;
 
@@ -62,6 +63,7 @@ impl<F: Future> Future for Named<F> {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
         let this = self.project();
         this.label.move_to(GoroutineId::current());
+        with_current_lane(|lane| lane.name(&this.label.name));
         this.future.poll(cx)
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use std::{env, io};
 
 use super::{Config, Hook, PanicPolicy, Runtime, procs};
-use crate::inspect::schedtrace;
+use crate::inspect::{schedtrace, trace};
 use crate::monitor::{Blocked, Reporter};
 use crate::scheduler::MAX_PROCS;
 
@@ -215,6 +215,9 @@ impl Builder {
         if let Some(interval) = millis("GOSCHED_SCHEDTRACE")? {
             schedtrace::start(interval)?;
         }
+        if let Some(path) = env::var_os("GOSCHED_TRACE").filter(|path| !path.is_empty()) {
+            trace::start(path.as_ref())?;
+        }
         Runtime::start(config)
     }
 }
@@ -247,7 +250,7 @@ pub(super) fn check(
 }
 
 /// A number from the environment. Empty means unset.
-fn variable(name: &str, range: RangeInclusive<usize>) -> io::Result<Option<usize>> {
+pub(super) fn variable(name: &str, range: RangeInclusive<usize>) -> io::Result<Option<usize>> {
     let value = env::var_os(name).unwrap_or_default();
     let text = value.to_string_lossy();
     match text.trim().parse() {

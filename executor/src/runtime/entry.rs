@@ -15,12 +15,13 @@ use futures::channel::oneshot;
 use futures::future::{Either, poll_fn, select};
 use futures::task::AtomicWaker;
 
+use super::builder::variable;
 use super::handle::{DEFAULT, start_or_exit};
 use super::{Builder, PanicPolicy, Runtime, Unrecovered};
 use crate::goroutine::Kind;
-use crate::inspect::{deadlock, dump_on_quit};
+use crate::inspect::{deadlock, dump_on_quit, simulation};
 use crate::primitives::Lock;
-use crate::{JoinError, LocalSet, fatal, named, recover, scheduler};
+use crate::{JoinError, JoinHandle, LocalSet, fatal, named, recover, scheduler};
 
 /// How long the end of a test waits for polls that are still running, one of which may be a panic.
 const TEST_SHUTDOWN: Duration = Duration::from_secs(1);
@@ -80,12 +81,7 @@ impl AsGoroutine {
     ) -> T {
         let site = Location::caller();
         run_test(builder, async move {
-            let joined = scheduler::start(None, test, site, Kind::Joinable, |handle| handle);
-            match joined.await.map_err(JoinError::try_into_panic) {
-                Ok(output) => output,
-                Err(Ok(panic)) => panic.resume(),
-                Err(Err(cancelled)) => panic!("{cancelled}"),
-            }
+            join_test(scheduler::start(None, test, site, Kind::Joinable, |it| it)).await
         })
     }
 }
@@ -117,6 +113,31 @@ impl InPlace {
     }
 }
 
+/// Runs a test in virtual time, with `seeds` schedules from `first` on, or that of `GOSCHED_SEED`.
+#[track_caller]
+pub fn test_in_virtual_time<F: Future<Output: Termination> + 'static>(
+    first: u64,
+    seeds: u64,
+    test: impl Fn() -> F,
+) -> ExitCode {
+    assert!(seeds > 0, "`seeds` is 0, but must be at least 1");
+    let (first, seeds) = match variable("GOSCHED_SEED", 0..=usize::MAX) {
+        Ok(None) => (first, seeds),
+        Ok(Some(seed)) => (seed as u64, 1),
+        Err(error) => panic!("{error}"),
+    };
+    simulation::run((0..seeds).map(|n| first.wrapping_add(n)), test)
+}
+
+/// The output of a test's goroutine, whose panic carries on here.
+pub(crate) async fn join_test<T>(test: JoinHandle<T>) -> T {
+    match test.await.map_err(JoinError::try_into_panic) {
+        Ok(output) => output,
+        Err(Ok(panic)) => panic.resume(),
+        Err(Err(cancelled)) => panic!("{cancelled}"),
+    }
+}
+
 /// Starts the runtime of `main`, which nothing waits for at exit.
 fn main_runtime(builder: Builder) -> &'static Runtime {
     // A process that is refused a thread or a socket keeps the signal's default action.
@@ -129,7 +150,7 @@ fn main_runtime(builder: Builder) -> &'static Runtime {
 
 /// Runs a test on this thread and a runtime of its own. A panic in any goroutine fails it.
 #[track_caller]
-fn run_test<T>(builder: Builder, test: impl Future<Output = T>) -> T {
+pub(crate) fn run_test<T>(builder: Builder, test: impl Future<Output = T>) -> T {
     #[derive(Default)]
     struct Failure {
         first: Lock<Option<Unrecovered>>,

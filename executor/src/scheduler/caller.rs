@@ -4,7 +4,7 @@
 use std::cell::{Cell, LazyCell};
 use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 use std::{io, ptr};
@@ -16,6 +16,8 @@ use gosched_netpoll::Events;
 use super::Scheduler;
 use crate::goroutine::{Runnable, Running};
 use crate::inspect::Stamp;
+use crate::inspect::simulation::Simulation;
+use crate::inspect::trace::Lane;
 use crate::primitives::Lock;
 use crate::runtime::Hook;
 use crate::time::Nanos;
@@ -38,6 +40,7 @@ pub(crate) struct Caller {
     vacated: Event,
     pub(crate) polls: AtomicU64,
     pub(crate) running: Running,
+    pub(crate) simulation: OnceLock<Simulation>,
     /// An ordinary runtime for `spawn_blocking`, started on first use.
     blocking: Lock<Option<Runtime>>,
 }
@@ -82,6 +85,7 @@ struct Driver<'a> {
     scheduler: &'a Arc<Scheduler>,
     caller: &'a Caller,
     outer: *const Scheduler,
+    lane: Option<Arc<Lane>>,
 }
 
 impl Drop for Driver<'_> {
@@ -124,6 +128,7 @@ impl Scheduler {
         let driver = Driver {
             scheduler: self,
             caller,
+            lane: self.tracer.map(|tracer| tracer.lane(0)),
             outer: DRIVING.replace(Arc::as_ptr(self)),
         };
         let root = Arc::new(Root {
@@ -148,17 +153,20 @@ impl Scheduler {
 impl Driver<'_> {
     fn turn(&self, root: &Root, events: &mut Events) {
         let scheduler = self.scheduler;
-        let queued = std::iter::from_fn(|| scheduler.global.pop_injected());
-        let now = LazyCell::new(|| Stamp::of(scheduler.clock.now()));
-        let polls = queued.take(BATCH).map(|it| self.run(it, *now)).count();
+        let simulation = self.caller.simulation.get();
+        let polls = self.run_batch(simulation);
         self.caller.polls.fetch_add(polls as u64, Ordering::Relaxed);
 
         let has_work = || root.woken.load(Ordering::Relaxed) || !scheduler.global.is_empty();
         let netpoller = &scheduler.watch.netpoller;
-        if !has_work() {
-            self.rest(events, has_work);
-        } else if netpoller.has_sources() {
-            netpoller.poll(events);
+        match simulation {
+            _ if has_work() => {
+                if netpoller.has_sources() {
+                    netpoller.poll(events);
+                }
+            }
+            None => self.rest(events, has_work, None),
+            Some(simulation) => self.settle(simulation, events, has_work),
         }
         self.dispatch(events);
         let timers = &scheduler.processors.get(0).timers;
@@ -168,11 +176,38 @@ impl Driver<'_> {
         }
     }
 
-    fn run(&self, runnable: Runnable, now: Stamp) {
+    /// Returns the number of polls.
+    fn run_batch(&self, simulation: Option<&Simulation>) -> usize {
+        let scheduler = self.scheduler;
+        let next = || match simulation {
+            None => scheduler.global.pop_injected(),
+            Some(simulation) => simulation.pick(scheduler),
+        };
+        let now = LazyCell::new(|| Stamp::of(scheduler.clock.now()));
+        let (mut polls, mut limit) = (0, BATCH);
+        while polls < limit
+            && let Some(runnable) = next()
+        {
+            polls += 1;
+            if self.run(runnable, *now) {
+                // One yield lets I/O, timers and the caller's future go first.
+                let ahead = scheduler.global.injected_len().saturating_sub(1);
+                limit = limit.min(polls + ahead);
+            }
+        }
+        polls
+    }
+
+    /// Returns whether the goroutine yielded.
+    fn run(&self, runnable: Runnable, now: Stamp) -> bool {
         runnable.metadata().stamp(now);
         self.caller.running.set(Some(runnable.metadata()));
-        goroutine::run(runnable);
+        let yielded = match &self.lane {
+            None => goroutine::run_and_tell(runnable),
+            Some(lane) => lane.poll(runnable, || Some(0)),
+        };
         self.caller.running.set(None);
+        yielded
     }
 
     fn dispatch(&self, events: &mut Events) {
@@ -181,7 +216,22 @@ impl Driver<'_> {
         }
     }
 
-    fn rest(&self, events: &mut Events, has_work: impl Fn() -> bool) {
+    /// [`Self::rest`] in virtual time, where having nothing to do is an event.
+    fn settle(&self, simulation: &Simulation, events: &mut Events, has_work: impl Fn() -> bool) {
+        let scheduler = self.scheduler;
+        if self.caller.has_blocking_calls() {
+            return self.rest(events, has_work, Some(BLOCKING_RECHECK));
+        }
+        scheduler.watch.netpoller.poll(events);
+        let timer_is_due = scheduler.processors.get(0).timers.refresh() <= scheduler.clock.now();
+        if !(has_work() || !events.is_empty() || timer_is_due || simulation.announce_idle()) {
+            let patience = simulation.stalled(scheduler, &has_work);
+            self.rest(events, has_work, patience);
+        }
+    }
+
+    /// Waits for work or a timer. `patience` is a limit, within which the clock does not jump.
+    fn rest(&self, events: &mut Events, has_work: impl Fn() -> bool, patience: Option<Duration>) {
         let Scheduler {
             clock,
             config,
@@ -200,6 +250,7 @@ impl Driver<'_> {
             let deadline = timers.refresh();
             match deadline {
                 _ if has_work() => (Nanos::ZERO, Some(Duration::ZERO)),
+                _ if patience.is_some() => (deadline, patience),
                 Nanos::NEVER => (deadline, None),
                 _ if held_back && deadline > clock.now() => (deadline, Some(BLOCKING_RECHECK)),
                 _ if clock.is_paused() => (*jump.insert(deadline), Some(Duration::ZERO)),

@@ -1,12 +1,13 @@
 //! M: what other threads see of one of the runtime's threads. Its own side is the `Worker`.
 
 use std::ptr;
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, OnceLock};
 
 use super::status::{PollId, Status};
 use crate::goroutine::{Goroutine, GoroutineId, Running, Site};
+use crate::inspect::trace::Lane;
 use crate::monitor::{Notice, Probe};
 use crate::primitives::sync::atomic::AtomicUsize;
 use crate::primitives::thread::{self, Thread};
@@ -50,6 +51,8 @@ pub(crate) struct Machine {
     grant: AtomicUsize,
     thread: OnceLock<Thread>,
     pub(crate) probe: OnceLock<Probe>,
+    /// Present if it is being traced.
+    pub(crate) lane: OnceLock<Arc<Lane>>,
 }
 
 impl Machine {
@@ -66,6 +69,7 @@ impl Machine {
             grant: AtomicUsize::new(NO_GRANT),
             thread: OnceLock::new(),
             probe: OnceLock::new(),
+            lane: OnceLock::new(),
         }
     }
 

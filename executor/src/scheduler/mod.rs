@@ -41,6 +41,7 @@ use self::watch::Watch;
 pub(crate) use self::worker::Worker;
 use crate::goroutine::Runnable;
 use crate::inspect::LocalSets;
+use crate::inspect::trace::Tracer;
 use crate::monitor::Monitor;
 use crate::runtime::Config;
 use crate::time::{Clock, Nanos};
@@ -60,6 +61,7 @@ pub(crate) struct Scheduler {
     /// Present if the runtime has no Ms, and runs on whoever calls `block_on`.
     pub(crate) caller: Option<Caller>,
     pub(crate) local_sets: LocalSets,
+    pub(crate) tracer: Option<Tracer>,
     closing: AtomicBool,
     /// When a busy P should next stand in for a missing watcher.
     next_patrol: CachePadded<AtomicU64>,
@@ -98,6 +100,7 @@ impl Scheduler {
             threads: Threads::default(),
             caller: config.caller_driven.then(Caller::default),
             local_sets: LocalSets::default(),
+            tracer: Tracer::new(),
             closing: AtomicBool::new(false),
             next_patrol: CachePadded::default(),
             foreign: CachePadded::default(),
@@ -231,11 +234,16 @@ impl Scheduler {
 
     /// Gives the P of `machine` to another M. Returns false if `machine` has moved on from `poll`.
     pub(crate) fn hand_off(self: &Arc<Self>, machine: &Arc<Machine>, poll: PollId) -> bool {
+        let take = || self.idle.hand_off(machine, poll);
+        let taken = match machine.lane.get() {
+            None => take(),
+            Some(lane) => lane.hand_off(take, |taken| taken.index),
+        };
         let Some(HandOff {
             index,
             wake,
             unattended,
-        }) = self.idle.hand_off(machine, poll)
+        }) = taken
         else {
             return false;
         };

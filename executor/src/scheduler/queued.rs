@@ -22,7 +22,7 @@ impl Scheduler {
     }
 
     /// Returns what [`Self::take_queued`] took. A shutdown that has begun since waits for them.
-    pub(crate) fn put_back(self: &Arc<Self>, queued: Vec<Runnable>) {
+    pub(crate) fn put_back(self: &Arc<Self>, queued: impl IntoIterator<Item = Runnable>) {
         queued.into_iter().for_each(|it| self.requeue(it));
     }
 }

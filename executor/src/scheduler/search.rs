@@ -90,6 +90,9 @@ impl Worker {
             .find_map(|victim| {
                 let stolen = self.steal_from(victim)?;
                 self.machine.counters.steals.add(1);
+                if let Some(lane) = &self.lane {
+                    lane.steal(self.latest_index().into(), victim.index);
+                }
                 if self.scheduler.config.monitor {
                     self.thief.note_theft(
                         victim.index,

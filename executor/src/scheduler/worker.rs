@@ -19,6 +19,7 @@ use super::thief::Thief;
 use super::{PollId, Scheduler};
 use crate::goroutine::{self, Kind, Runnable};
 use crate::inspect::Stamp;
+use crate::inspect::trace::{Lane, Tracer};
 use crate::monitor::BlockKind;
 use crate::panic;
 use crate::time::{Nanos, Timers};
@@ -32,6 +33,8 @@ const OVERFLOW_SKIPS: u32 = 3;
 pub(crate) struct Worker {
     pub(crate) scheduler: Arc<Scheduler>,
     pub(crate) machine: Arc<Machine>,
+    /// The machine's, one load nearer.
+    pub(crate) lane: Option<Arc<Lane>>,
     /// The P that it holds, or else the one that it held last. `scheduler` owns it.
     processor: Cell<NonNull<Processor>>,
     /// Whether it holds that P. During a poll the status word is the authority.
@@ -82,7 +85,9 @@ pub(super) enum Placement {
 
 impl Worker {
     pub(super) fn new(scheduler: Arc<Scheduler>, machine: Arc<Machine>) -> Self {
+        let lane = |tracer: Tracer| machine.lane.get_or_init(|| tracer.lane(machine.id)).clone();
         Self {
+            lane: scheduler.tracer.map(lane),
             processor: Cell::new(scheduler.processors.get(0).into()),
             holding: Cell::new(false),
             searching: Cell::new(false),
@@ -191,7 +196,14 @@ impl Worker {
         self.machine.set_running(Some(runnable.metadata()));
         let now = Stamp::of(self.pace.last_checkpoint());
         runnable.metadata().stamp(now);
-        let poll = self.in_user_code(|| goroutine::run(runnable));
+        let poll = self.in_user_code(|| match &self.lane {
+            None => goroutine::run(runnable),
+            Some(lane) => {
+                _ = lane.poll(runnable, || {
+                    (self.machine.status.is_attached()).then(|| self.latest().index)
+                })
+            }
+        });
 
         let (pushed, mixed, joining) = (
             self.poll.pushed.take(),
@@ -462,6 +474,9 @@ impl Worker {
             && let Some(index) = self.scheduler.idle.acquire(&self.machine)
         {
             self.hold(index);
+            if let Some(lane) = &self.lane {
+                lane.acquire(index);
+            }
             self.machine.status.attach();
         }
     }

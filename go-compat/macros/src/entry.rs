@@ -3,7 +3,10 @@
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::parse::Parser;
-use syn::{Error, Expr, ItemFn, Result, ReturnType};
+use syn::{Error, Expr, Ident, ItemFn, Result, ReturnType, parse_quote};
+
+const UNKNOWN_TEST_OPTION: &str =
+    "unknown option; expected `procs = N`, `virtual_time`, `seed = N` or `seeds = N`";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Entry {
@@ -12,7 +15,7 @@ pub(crate) enum Entry {
 }
 
 pub(crate) fn expand(entry: Entry, options: TokenStream, item: TokenStream) -> Result<TokenStream> {
-    let builder = builder(options)?;
+    let options = Options::parse(entry, options)?;
     let mut inner: ItemFn = syn::parse2(item)?;
     let signature = &inner.sig;
     if signature.asyncness.is_none() {
@@ -49,31 +52,79 @@ pub(crate) fn expand(entry: Entry, options: TokenStream, item: TokenStream) -> R
     };
     let attributes = std::mem::take(&mut inner.attrs);
     let visibility = std::mem::replace(&mut inner.vis, syn::Visibility::Inherited);
+    let launch = options.launch(&name, &method);
     Ok(quote! {
         #marker
         #(#attributes)*
         #visibility fn #name() #output {
             #inner
-            {
-                #[allow(unused_imports)]
-                use ::gosched::runtime::entry::{LocalLauncher as _, SendLauncher as _};
-                let future = #name();
-                (&future).launcher().#method(#builder, future) #end
-            }
+            #launch #end
         }
     })
 }
 
-fn builder(options: TokenStream) -> Result<TokenStream> {
-    let mut builder = quote!(::gosched::Runtime::builder());
-    let parser = syn::meta::parser(|option| {
-        if !option.path.is_ident("procs") {
-            return Err(option.error("unknown option; expected `procs = N`"));
+#[derive(Default)]
+struct Options {
+    procs: Option<Expr>,
+    virtual_time: bool,
+    seed: Option<Expr>,
+    seeds: Option<Expr>,
+}
+
+impl Options {
+    fn parse(entry: Entry, tokens: TokenStream) -> Result<Self> {
+        let mut options = Self::default();
+        let parser = syn::meta::parser(|option| {
+            let name = option.path.get_ident().map(ToString::to_string);
+            let slot = match (entry, name.as_deref()) {
+                (_, Some("procs")) => &mut options.procs,
+                (Entry::Test, Some("seed")) => &mut options.seed,
+                (Entry::Test, Some("seeds")) => &mut options.seeds,
+                (Entry::Test, Some("virtual_time")) => {
+                    options.virtual_time = true;
+                    return Ok(());
+                }
+                (Entry::Main, _) => {
+                    return Err(option.error("unknown option; expected `procs = N`"));
+                }
+                (Entry::Test, _) => return Err(option.error(UNKNOWN_TEST_OPTION)),
+            };
+            match slot.replace(option.value()?.parse()?) {
+                Some(_) => Err(option.error("this option is given twice")),
+                None => Ok(()),
+            }
+        });
+        parser.parse2(tokens)?;
+        match (
+            &options.procs,
+            options.seed.as_ref().or(options.seeds.as_ref()),
+        ) {
+            (Some(procs), _) if options.virtual_time => Err(Error::new_spanned(
+                procs,
+                "`virtual_time` runs on one thread, and takes no `procs`",
+            )),
+            (_, Some(seed)) if !options.virtual_time => {
+                Err(Error::new_spanned(seed, "seeds need `virtual_time`"))
+            }
+            _ => Ok(options),
         }
-        let procs: Expr = option.value()?.parse()?;
-        builder.extend(quote!(.procs(#procs)));
-        Ok(())
-    });
-    parser.parse2(options)?;
-    Ok(builder)
+    }
+
+    /// The expression that runs the `async fn` called `name`.
+    fn launch(self, name: &Ident, method: &TokenStream) -> TokenStream {
+        if self.virtual_time {
+            let seed = self.seed.unwrap_or_else(|| parse_quote!(0));
+            let seeds = self.seeds.unwrap_or_else(|| parse_quote!(1));
+            return quote_spanned! {name.span()=>
+                ::gosched::runtime::entry::test_in_virtual_time(#seed, #seeds, #name)
+            };
+        }
+        let procs = self.procs.iter();
+        quote!({
+            #[allow(unused_imports)]
+            use ::gosched::runtime::entry::{LocalLauncher as _, SendLauncher as _};
+            let future = #name();
+            (&future).launcher().#method(::gosched::Runtime::builder() #(.procs(#procs))*, future)
+        })
+    }
 }

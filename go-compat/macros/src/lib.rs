@@ -7,6 +7,8 @@ mod select;
 ///
 /// A `main` that is `Send` is an ordinary goroutine; another runs on the main thread. When it
 /// returns, the process exits and waits for nobody. `#[gosched::main(procs = 4)]` sets the Ps.
+///
+/// A deadlock, or SIGQUIT, prints every goroutine and exits with status 2.
 #[proc_macro_attribute]
 pub fn main(
     options: proc_macro::TokenStream,
@@ -21,6 +23,10 @@ pub fn main(
 /// Runs an `async` test on a runtime of its own. A panic in any of its goroutines fails it alone.
 ///
 /// `#[gosched::test(procs = 4)]` sets the Ps.
+///
+/// With `virtual_time` the clock moves only when every goroutine is waiting, and a deadlock or a
+/// goroutine left behind fails the test. `seed = S` fixes the schedule and the choices of `select!`,
+/// `seeds = N` tries N schedules, and a failure prints the `GOSCHED_SEED` that replays it.
 #[proc_macro_attribute]
 pub fn test(
     options: proc_macro::TokenStream,
