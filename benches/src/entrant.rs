@@ -63,6 +63,7 @@ const TOKIO: Program = cargo("entrants/tokio", "tokio-entrant");
 pub static ENTRANTS: &[Entrant] = &[
     Entrant {
         role: Role::Subject,
+        http_program: Some(cargo("entrants/gosched-http", "gosched-http-entrant")),
         ..rival("gosched", cargo("entrants/gosched", "gosched-entrant"))
     },
     Entrant {
