@@ -17,7 +17,9 @@ fn main() {
         channels::many_to_many::<_, Gosched>,
         channels::select::<_, Gosched>,
         channels::oneshot,
+        sync::locks,
         sync::wait_groups,
+        sync::contexts,
         net::run,
     ])
 }
