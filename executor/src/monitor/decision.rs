@@ -9,12 +9,12 @@ use super::BlockKind;
 use super::probe::ThreadState;
 
 /// The CPU time for which a poll may compute while others wait.
-pub(super) const TIME_SLICE: Duration = Duration::from_millis(2);
+pub(super) const TIME_SLICE: Duration = Duration::from_millis(1);
 /// How long a poll may last when the OS tells us nothing about it. Go's time slice.
 const BLIND_SLICE: Duration = Duration::from_millis(10);
 
 /// The period of the monitor right after a hand-off, and the gap between two sightings of a poll.
-pub(super) const QUICKEST: Duration = Duration::from_micros(40);
+pub(super) const QUICKEST: Duration = Duration::from_micros(30);
 /// Its period when nothing has blocked for a while: just inside the 10 ms that we promise.
 pub(super) const SLOWEST: Duration = Duration::from_millis(9);
 /// Its period after a `blocking` call or a poll that computed.
@@ -171,7 +171,7 @@ mod tests {
                 asleep,
                 Some(Asleep),
             ),
-            ("within its slice", false, 1, Some(1), runnable, None),
+            ("within its slice", false, 1, Some(0), runnable, None),
             (
                 "past its slice",
                 false,
@@ -180,7 +180,7 @@ mod tests {
                 runnable,
                 Some(Computing),
             ),
-            ("descheduled", false, 900, Some(1), runnable, None),
+            ("descheduled", false, 900, Some(0), runnable, None),
             (
                 "only a CPU clock, computing",
                 false,
@@ -306,7 +306,7 @@ mod tests {
             ("spinners", crowded(Computing, 200, 500, 0, 2), true),
             (
                 "spinners, within the slice",
-                crowded(Computing, 200, 500, 0, 1),
+                crowded(Computing, 200, 500, 0, 0),
                 false,
             ),
             (

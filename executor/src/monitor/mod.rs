@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle, Thread};
 
-pub(crate) use self::probe::{Probe, sharpen_timeouts};
+pub(crate) use self::probe::{Probe, Urgency, sharpen_timeouts};
 pub use self::report::{BlockKind, Blocked};
 pub(crate) use self::report::{Notice, Reporter};
 use self::rounds::Rounds;

@@ -10,6 +10,19 @@ pub(super) enum ThreadState {
     Asleep { lock: Option<usize> },
 }
 
+/// How soon a thread gets a CPU that others want too. Its share of CPU time stays the same.
+///
+/// Since 6.12, Linux lets a thread that wakes preempt one that has asked for a longer slice.
+/// Otherwise it may wait for a timer tick, which is several milliseconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Urgency {
+    /// For the monitor.
+    High,
+    Normal,
+    /// For a poll that computes.
+    Low,
+}
+
 pub(crate) use platform::{Probe, sharpen_timeouts};
 
 #[cfg(target_os = "linux")]
@@ -19,9 +32,10 @@ mod platform {
     use std::fs::File;
     use std::io::Read;
     use std::num::NonZero;
+    use std::sync::{Mutex, PoisonError};
     use std::time::Duration;
 
-    use super::ThreadState;
+    use super::{ThreadState, Urgency};
 
     /// Lets this thread's timeouts end within a microsecond. By default Linux adds up to fifty.
     pub(crate) fn sharpen_timeouts() {
@@ -33,6 +47,7 @@ mod platform {
     pub(crate) struct Probe {
         thread: i32,
         clock: Option<libc::clockid_t>,
+        urgency: Mutex<Option<Urgency>>,
     }
 
     impl Probe {
@@ -44,6 +59,40 @@ mod platform {
             Self {
                 thread: rustix::thread::gettid().as_raw_nonzero().get(),
                 clock: found.then_some(clock),
+                urgency: Mutex::new(None),
+            }
+        }
+
+        pub(crate) fn set_urgency(&self, urgency: Urgency) {
+            let mut current = self.urgency.lock().unwrap_or_else(PoisonError::into_inner);
+            if current.replace(urgency) == Some(urgency) {
+                return;
+            }
+            let size = size_of::<libc::sched_attr>() as u32;
+            // SAFETY: zero is a valid `sched_attr`, and both calls stay within its size.
+            unsafe {
+                let mut attributes: libc::sched_attr = std::mem::zeroed();
+                let known = libc::syscall(
+                    libc::SYS_sched_getattr,
+                    self.thread,
+                    &raw mut attributes,
+                    size,
+                    0,
+                ) == 0;
+                if known && attributes.sched_policy == libc::SCHED_OTHER as u32 {
+                    // Nanoseconds. Zero means the kernel's default, which is at most 3 ms.
+                    attributes.sched_runtime = match urgency {
+                        Urgency::High => 100_000,
+                        Urgency::Normal => 0,
+                        Urgency::Low => 10_000_000,
+                    };
+                    libc::syscall(
+                        libc::SYS_sched_setattr,
+                        self.thread,
+                        &raw const attributes,
+                        0,
+                    );
+                }
             }
         }
 
@@ -148,6 +197,8 @@ mod platform {
         pub(crate) fn of_this_thread() -> Self {
             Self
         }
+
+        pub(crate) fn set_urgency(&self, _urgency: super::Urgency) {}
 
         pub(in crate::monitor) fn cpu_time(&self) -> Option<std::time::Duration> {
             None

@@ -7,14 +7,17 @@ use std::time::{Duration, Instant};
 
 use super::crowds::{Cause, Crowds};
 use super::decision::{self, Demand, Evidence, QUICKEST, SLOWEST, Situation, TIME_SLICE, WARY};
-use super::probe::ThreadState;
+use super::probe::{Probe, ThreadState, Urgency};
 use super::{BlockKind, Notice, sharpen_timeouts};
+
 use crate::inspect::deadlock;
 use crate::scheduler::{Machine, PollId, Scheduler};
 use crate::time::Nanos;
 
 /// How long every P must have been idle before the monitor stops looking.
-const REST_AFTER: Duration = Duration::from_millis(40);
+const REST_AFTER: Duration = SLOWEST;
+/// For this long after a hand-off, a thread that is found asleep is not given time to wake.
+const STREAK: Duration = Duration::from_millis(1);
 /// A period longer than this is followed up with a second look at a poll just seen.
 const NEEDS_SECOND_LOOK: Duration = Duration::from_micros(120);
 
@@ -25,9 +28,11 @@ pub(super) struct Rounds<'a> {
     crowds: Crowds,
     last_look: Nanos,
     last_active: Instant,
+    last_rest: Instant,
     last_thread_start: Instant,
     /// When a P was last taken from a sleeping thread.
     last_asleep: Option<Instant>,
+    last_taken: Option<(Arc<Machine>, PollId)>,
     /// When there was last a lesser reason to expect a long poll.
     last_wary: Option<Instant>,
 }
@@ -60,14 +65,17 @@ impl<'a> Rounds<'a> {
             crowds: Crowds::default(),
             last_look: Nanos::ZERO,
             last_active: Instant::now(),
+            last_rest: Instant::now(),
             last_thread_start: Instant::now(),
             last_asleep: None,
+            last_taken: None,
             last_wary: None,
         }
     }
 
     pub(super) fn run(mut self) {
         sharpen_timeouts();
+        Probe::of_this_thread().set_urgency(Urgency::High);
         let scheduler = self.scheduler;
         let mut owners = Vec::new();
         let mut second_look = false;
@@ -88,10 +96,17 @@ impl<'a> Rounds<'a> {
                 self.crowds.sweep(now);
                 deadlock::suspect();
                 self.sleep(None);
-                self.last_active = Instant::now();
+                self.last_rest = Instant::now();
+                self.last_active = self.last_rest;
                 continue;
             }
-            let period = self.period(now, &outlook);
+            let period = match self.period(now, &outlook) {
+                // Work that arrives after a lull is the likeliest to be of a new kind.
+                period if !all_idle => period.min(WARY.max(now - self.last_rest)),
+                // Being woken for the next poll is then cheaper than looking for it.
+                period if period < WARY && scheduler.idle.let_monitor_rest() => SLOWEST,
+                period => period,
+            };
             second_look = !second_look && outlook.saw_new_poll && period > NEEDS_SECOND_LOOK;
             self.sleep(Some(if second_look { QUICKEST } else { period }));
         }
@@ -152,7 +167,7 @@ impl<'a> Rounds<'a> {
                 after,
                 cpu: None,
             });
-            if now - sighting.first_seen < QUICKEST / 2 {
+            if !self.is_on_a_streak(now) && now - sighting.first_seen < QUICKEST / 2 {
                 outlook.saw_new_poll = true;
             } else if !self.examine(index, machine, &mut sighting, now) {
                 outlook.saw_long_poll = true;
@@ -160,6 +175,15 @@ impl<'a> Rounds<'a> {
             self.sightings[index] = Some(sighting);
         }
         outlook
+    }
+
+    /// Whether a P has just been taken from a thread, and rightly: that one is still blocked.
+    fn is_on_a_streak(&self, now: Instant) -> bool {
+        self.last_asleep.is_some_and(|last| now - last < STREAK)
+            && self
+                .last_taken
+                .as_ref()
+                .is_some_and(|(machine, poll)| machine.status.poll() == Some(*poll))
     }
 
     /// Deals with a poll that has been seen before. Returns whether it has lost its P.
@@ -173,6 +197,9 @@ impl<'a> Rounds<'a> {
         let scheduler = self.scheduler;
         let evidence = self.gather(&machine, sighting, now);
         let kind = decision::classify(evidence);
+        if kind == Some(BlockKind::Computing) {
+            machine.set_urgency(Urgency::Low);
+        }
         machine.leave_notice(Notice {
             poll: sighting.poll,
             after: sighting.after,
@@ -220,6 +247,7 @@ impl<'a> Rounds<'a> {
         } else {
             &mut self.last_wary
         } = Some(now);
+        self.last_taken = paid.then(|| (machine.clone(), sighting.poll));
         if let Some(cause) = cause {
             self.crowds
                 .join(cause, machine, sighting.poll, sighting.first_seen, was_full);

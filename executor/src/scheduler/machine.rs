@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use super::status::{PollId, Status};
 use crate::goroutine::{Goroutine, GoroutineId, Running, Site};
 use crate::inspect::trace::Lane;
-use crate::monitor::{Notice, Probe};
+use crate::monitor::{Notice, Probe, Urgency};
 use crate::primitives::sync::atomic::AtomicUsize;
 use crate::primitives::thread::{self, Thread};
 use crate::primitives::{Counter, Lock};
@@ -108,6 +108,12 @@ impl Machine {
     /// The goroutine of its latest poll, and where that was started.
     pub(crate) fn running(&self) -> Option<(GoroutineId, Site)> {
         self.running.get()
+    }
+
+    pub(crate) fn set_urgency(&self, urgency: Urgency) {
+        if let Some(probe) = self.probe.get() {
+            probe.set_urgency(urgency);
+        }
     }
 
     /// Tells the M that the monitor has seen one of its polls last.
