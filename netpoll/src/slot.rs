@@ -117,7 +117,13 @@ impl Slot {
     ) -> Poll<io::Result<ReadyEvent>> {
         match self.check(interest) {
             Poll::Pending => self.enlist(waker.clone(), interest, ticket),
-            ready => ready,
+            ready => {
+                // Whatever made it ready has taken the waker too, so there is nothing to cancel.
+                if let Some(ticket) = ticket {
+                    *ticket = None;
+                }
+                ready
+            }
         }
     }
 
