@@ -1,1 +1,63 @@
-//! Signals.
+//! Operating-system signals, as a channel or as a context.
+//!
+//! One thread, started on first use, passes signals on for the whole process, so they arrive
+//! however busy the Ps are. When a signal's last listener has gone, the signal does again what it
+//! did before the first: a second Ctrl-C ends a program that is slow to shut down.
+//!
+//! ```no_run
+//! use gosched::context::Context;
+//! use gosched::signal::{self, SIGINT, SIGTERM};
+//!
+//! # gosched::block_on(async {
+//! let (ctx, _stop) = signal::notify_context(&Context::background(), [SIGINT, SIGTERM])?;
+//! ctx.done().await;
+//! println!("shutting down");
+//! # std::io::Result::Ok(())
+//! # }).unwrap();
+//! ```
+
+mod listeners;
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod system;
+
+use std::borrow::Borrow;
+use std::ffi::c_int;
+use std::io;
+
+pub use signal_hook::consts::signal::*;
+
+use crate::chan::{Receiver, chan};
+use crate::context::{Cancel, Context};
+use listeners::{Sink, listen};
+
+/// Room enough that a burst of one signal does not crowd out another.
+const BACKLOG: usize = 1024;
+
+/// Sends each of `signals` that the process receives to the returned channel, in place of its
+/// usual effect, until the channel is dropped.
+///
+/// The system merges repeats of a signal that come close together, and at most 1,024 wait in the
+/// channel. It fails for an empty list, and for a signal that cannot be caught.
+pub fn notify(signals: impl IntoIterator<Item: Borrow<c_int>>) -> io::Result<Receiver<c_int>> {
+    let (sender, receiver) = chan(BACKLOG);
+    listen(numbers(signals), Sink::Channel(sender))?;
+    Ok(receiver)
+}
+
+/// A child of `parent` that is also cancelled by the first of `signals`. Its cause names the signal.
+///
+/// It listens until it is done. It fails as [`notify`] does.
+pub fn notify_context(
+    parent: &Context,
+    signals: impl IntoIterator<Item: Borrow<c_int>>,
+) -> io::Result<(Context, Cancel)> {
+    let (context, cancel) = parent.with_cancel();
+    let sink = Sink::Context(context.clone(), cancel.clone());
+    listen(numbers(signals), sink)?;
+    Ok((context, cancel))
+}
+
+fn numbers(signals: impl IntoIterator<Item: Borrow<c_int>>) -> Vec<c_int> {
+    signals.into_iter().map(|signal| *signal.borrow()).collect()
+}

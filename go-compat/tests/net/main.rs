@@ -7,6 +7,8 @@ mod dialing;
 #[cfg(target_os = "linux")]
 mod resources;
 mod runtimes;
+#[cfg(unix)]
+mod signals;
 mod streams;
 #[cfg(unix)]
 mod unix;

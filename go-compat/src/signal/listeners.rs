@@ -1,0 +1,125 @@
+//! Who listens for which signal.
+
+use std::collections::BTreeMap;
+use std::ffi::c_int;
+use std::io;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use signal_hook::consts::FORBIDDEN;
+use signal_hook::low_level::{emulate_default_handler, signal_name};
+
+use super::system::{Catcher, has_default_action};
+use crate::chan::Sender;
+use crate::context::{Cancel, Context};
+
+/// signal-hook panics on a number outside this range.
+const SIGNALS: std::ops::Range<c_int> = 1..128;
+
+pub(super) enum Sink {
+    Channel(Sender<c_int>),
+    Context(Context, Cancel),
+}
+
+impl Sink {
+    fn is_listening(&self) -> bool {
+        match self {
+            Self::Channel(sender) => !sender.is_closed(),
+            Self::Context(context, _) => context.err().is_none(),
+        }
+    }
+
+    fn receive(&self, signal: c_int) {
+        match self {
+            Self::Channel(sender) => _ = sender.try_send(signal),
+            Self::Context(_, cancel) => cancel.cancel_with(format!("received {}", name(signal))),
+        }
+    }
+}
+
+struct Listener {
+    signals: Vec<c_int>,
+    sink: Sink,
+}
+
+struct Registry {
+    listeners: Vec<Arc<Listener>>,
+    /// The signals that are caught, and whether each had its default action before. A handler
+    /// cannot safely be removed, so that action is imitated when nobody listens.
+    caught: BTreeMap<c_int, bool>,
+    catcher: Option<Catcher>,
+}
+
+fn registry() -> MutexGuard<'static, Registry> {
+    static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
+        listeners: Vec::new(),
+        caught: BTreeMap::new(),
+        catcher: None,
+    });
+    REGISTRY.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(super) fn listen(signals: Vec<c_int>, sink: Sink) -> io::Result<()> {
+    let invalid = |message| Err(io::Error::new(io::ErrorKind::InvalidInput, message));
+    if signals.is_empty() {
+        return invalid("name at least one signal to listen for".to_owned());
+    }
+    let is_uncatchable = |signal: &&c_int| !SIGNALS.contains(signal) || FORBIDDEN.contains(signal);
+    if let Some(&signal) = signals.iter().find(is_uncatchable) {
+        return invalid(format!("{} cannot be caught", name(signal)));
+    }
+    // Pruning here keeps the list as short as the number of live listeners.
+    drop(listeners());
+
+    let registry = &mut *registry();
+    let catcher = match &mut registry.catcher {
+        Some(catcher) => catcher,
+        vacant => vacant.insert(Catcher::start(deliver)?),
+    };
+    for &signal in &signals {
+        if !registry.caught.contains_key(&signal) {
+            let was_default = has_default_action(signal);
+            catcher.catch(signal).map_err(|error| {
+                io::Error::new(
+                    error.kind(),
+                    format!("{} cannot be caught: {error}", name(signal)),
+                )
+            })?;
+            registry.caught.insert(signal, was_default);
+        }
+    }
+    registry
+        .listeners
+        .push(Arc::new(Listener { signals, sink }));
+    Ok(())
+}
+
+/// The live listeners. The rest are dropped outside the lock: a context holds the user's values.
+fn listeners() -> Vec<Arc<Listener>> {
+    let mut registry = registry();
+    let has_gone = |listener: &mut Arc<Listener>| !listener.sink.is_listening();
+    let gone: Vec<_> = registry.listeners.extract_if(.., has_gone).collect();
+    let live = registry.listeners.clone();
+    drop(registry);
+    drop(gone);
+    live
+}
+
+fn deliver(signal: c_int) {
+    // A panic in a user's waker or destructor must not leave the process deaf.
+    _ = panic::catch_unwind(|| {
+        let mut listeners = listeners();
+        listeners.retain(|listener| listener.signals.contains(&signal));
+        for listener in &listeners {
+            _ = panic::catch_unwind(AssertUnwindSafe(|| listener.sink.receive(signal)));
+        }
+        if listeners.is_empty() && registry().caught.get(&signal) == Some(&true) {
+            // It fails for a signal whose default action it does not know.
+            _ = emulate_default_handler(signal);
+        }
+    });
+}
+
+fn name(signal: c_int) -> String {
+    signal_name(signal).map_or_else(|| format!("signal {signal}"), str::to_owned)
+}

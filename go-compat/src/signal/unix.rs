@@ -1,0 +1,34 @@
+//! Catches signals on Unix: the handler writes to a socket, and a thread sleeps on it.
+#![allow(unsafe_code)]
+
+use std::ffi::c_int;
+use std::{io, mem, ptr, thread};
+
+use signal_hook::iterator::{Handle, Signals};
+
+pub(super) struct Catcher(Handle);
+
+impl Catcher {
+    pub(super) fn start(deliver: fn(c_int)) -> io::Result<Self> {
+        let mut signals = Signals::new([0; 0])?;
+        let handle = signals.handle();
+        thread::Builder::new()
+            .name("gosched-signal".to_owned())
+            .spawn(move || signals.forever().for_each(deliver))?;
+        Ok(Self(handle))
+    }
+
+    pub(super) fn catch(&self, signal: c_int) -> io::Result<()> {
+        self.0.add_signal(signal)
+    }
+}
+
+/// Whether `signal` is neither ignored, as under `nohup`, nor handled by someone else.
+pub(super) fn has_default_action(signal: c_int) -> bool {
+    // SAFETY: all zeroes is a valid `sigaction`, and with no new action the call only reads.
+    unsafe {
+        let mut current: libc::sigaction = mem::zeroed();
+        libc::sigaction(signal, ptr::null(), &raw mut current) == 0
+            && current.sa_sigaction == libc::SIG_DFL
+    }
+}
