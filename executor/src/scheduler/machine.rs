@@ -97,7 +97,8 @@ impl Machine {
     }
 
     pub(super) fn take_grant(&self) -> Option<usize> {
-        Some(self.grant.swap(NO_GRANT, Acquire)).filter(|&grant| grant != NO_GRANT)
+        let take = |grant| (grant != NO_GRANT).then_some(NO_GRANT);
+        self.grant.fetch_update(Acquire, Relaxed, take).ok()
     }
 
     #[inline]

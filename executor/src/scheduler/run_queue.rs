@@ -121,12 +121,11 @@ impl<T: Thin> RunQueue<T> {
 
     #[inline]
     pub(crate) fn take_next(&self) -> Option<T> {
-        if !self.has_next() {
-            return None;
-        }
+        // Never writes to an empty slot, which loom could not order against the owner's store.
+        let empty = |raw: *mut ()| (!raw.is_null()).then_some(ptr::null_mut());
         // Acquire, with the Release in `replace_next`.
-        let raw = self.next.swap(ptr::null_mut(), Acquire);
-        // SAFETY: the swap made it ours.
+        let raw = self.next.fetch_update(Acquire, Relaxed, empty).ok()?;
+        // SAFETY: emptying the slot made it ours.
         unsafe { own(raw) }
     }
 

@@ -5,6 +5,8 @@ mod sleep;
 mod timeout;
 mod timers;
 mod wheel;
+#[cfg(test)]
+mod wheel_tests;
 
 pub use self::clock::now;
 pub(crate) use self::clock::{Clock, Nanos};
