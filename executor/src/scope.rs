@@ -42,7 +42,8 @@ pub fn scope<'env, T>(body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>)
     let result = Panic::catch(|| body(&scope));
     let joining = AbortOnUnwind;
     // A goroutine adds its own children before it ends, so none is left when the list is empty.
-    while let handles = mem::take(&mut scope.members.lock().running)
+    let take_running = || mem::take(&mut scope.members.lock().running);
+    while let handles = take_running()
         && !handles.is_empty()
     {
         scope.join(handles);

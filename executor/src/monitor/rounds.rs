@@ -292,7 +292,8 @@ impl<'a> Rounds<'a> {
     fn demand(&self) -> Demand {
         let scheduler = self.scheduler;
         let netpoller = &scheduler.watch.netpoller;
-        if scheduler.next_timer() <= Nanos::now()
+        // A timer that falls due before our next look counts already.
+        if scheduler.next_timer() <= Nanos::now().after(TIME_SLICE)
             || (netpoller.has_sources() && netpoller.may_have_events())
         {
             Demand::Events
