@@ -1,6 +1,6 @@
 //! hyper on gosched, joined as in the HTTP example.
 
-#[expect(dead_code, reason = "HTTP/1 without timeouts needs only the stream")]
+#[allow(dead_code, reason = "HTTP/1 without timeouts needs only the stream")]
 #[path = "../../../../examples/servers/src/bin/http/adapter.rs"]
 mod adapter;
 
