@@ -3,10 +3,11 @@
 //! Upstream counts operations in a private thread-local, which only its own schedulers fill. But
 //! its public [`RestoreOnPending`] is a receipt: dropping it puts back the budget that there was
 //! when it was issued. Each thread obtains one receipt for a full budget from upstream's
-//! `block_on`. Before every poll it cashes that receipt and at once takes out the next, which costs
-//! one unit of the budget and a few thread-local accesses, with no lock and no atomic.
+//! `block_on`. Before every poll it drops a copy of that receipt, which costs a few thread-local
+//! accesses, with no lock and no atomic.
 //!
 //! The budget must not outlive the poll. A plain goroutine would find it spent and never refilled.
+#![allow(unsafe_code)]
 
 use std::cell::Cell;
 use std::future::poll_fn;
@@ -60,33 +61,33 @@ pub(crate) fn lifted<R>(work: impl FnOnce() -> R) -> R {
     }
 }
 
+// `refill` is sound only while a receipt is a plain count. Check that when the pinned release changes.
+const _: () = assert!(size_of::<RestoreOnPending>() == size_of::<Option<u8>>());
+
 #[inline]
 fn refill() {
-    drop(take_receipt());
-    if let Poll::Ready(next) = poll_proceed(&mut Context::from_waker(Waker::noop())) {
-        RECEIPT.set(Some(ManuallyDrop::new(next)));
+    // SAFETY: in the pinned release a receipt holds an `Option<u8>` and owns nothing, and its
+    // destructor only stores that number. Nothing else is using this thread's cell.
+    match RECEIPT.with(|receipt| unsafe { receipt.as_ptr().read() }) {
+        Some(copy) => drop(ManuallyDrop::into_inner(copy)),
+        None => first_refill(),
     }
 }
 
-/// Obtains this thread's receipt now, because that cannot be done inside upstream's `block_on`.
-pub(crate) fn prepare_thread() {
-    RECEIPT.set(Some(ManuallyDrop::new(take_receipt())));
-}
-
-#[inline]
-fn take_receipt() -> RestoreOnPending {
-    RECEIPT
-        .take()
-        .map_or_else(first_receipt, ManuallyDrop::into_inner)
-}
-
 #[cold]
-fn first_receipt() -> RestoreOnPending {
+fn first_refill() {
+    prepare_thread();
+    refill();
+}
+
+/// Obtains this thread's receipt, which cannot be done later inside upstream's `block_on`.
+pub(crate) fn prepare_thread() {
     static ISSUER: LazyLock<upstream::runtime::Runtime> = LazyLock::new(|| {
         let built = upstream::runtime::Builder::new_current_thread().build();
         built.expect("a runtime with no threads and no drivers asks the system for nothing")
     });
-    ISSUER.handle().block_on(poll_fn(poll_proceed))
+    let issue = || ManuallyDrop::new(ISSUER.handle().block_on(poll_fn(poll_proceed)));
+    RECEIPT.set(Some(RECEIPT.take().unwrap_or_else(issue)));
 }
 
 /// Polls one of our operations against the budget of whoever is running: upstream's in a task,

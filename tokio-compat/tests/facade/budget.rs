@@ -8,8 +8,8 @@ use tokio::task::{self, coop};
 use crate::{in_a_task, one_worker};
 
 const OPERATIONS: usize = 10_000;
-/// Upstream's budget of 128, less the unit that the receipt costs.
-const PER_POLL: usize = 127;
+/// Upstream's budget.
+const PER_POLL: usize = 128;
 
 async fn yields(future: impl Future) -> usize {
     let mut future = pin!(future);
