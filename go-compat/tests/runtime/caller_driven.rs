@@ -1,0 +1,123 @@
+//! A runtime that polls only on the thread that calls `block_on`.
+
+use std::thread;
+
+use gosched::runtime::stats;
+use gosched::{Runtime, block_on, blocking, go, scope, spawn, spawn_blocking, time, yield_now};
+use testkit::deadline;
+
+use crate::support::*;
+
+fn with_runtime(test: fn(&Runtime)) {
+    deadline(move || test(&Runtime::builder().caller_driven(true).build().unwrap()));
+}
+
+#[test]
+fn goroutines_run_only_inside_block_on_on_its_thread_in_order() {
+    with_runtime(|runtime| {
+        let log = Log::new();
+        for number in 0..200 {
+            let log = log.clone();
+            runtime.go(async move { log.push((number, thread::current().id())) });
+        }
+        thread::sleep(20 * MS);
+        assert_eq!(log.events(), []);
+        let expected = Vec::from_iter((0..200).map(|number| (number, thread::current().id())));
+        assert_eq!(runtime.block_on(log.first(200)), expected);
+    });
+}
+
+#[test]
+fn its_thread_is_never_retaken() {
+    with_runtime(|runtime| {
+        let holder = runtime.spawn(async {
+            let ran = Count::default();
+            go(ran.adder());
+            thread::sleep(30 * MS);
+            blocking(|| thread::sleep(10 * MS));
+            (ran.get(), stats().peak_threads)
+        });
+        assert_eq!(runtime.block_on(holder).unwrap(), (0, 0));
+    });
+}
+
+#[test]
+fn spawn_blocking_uses_other_threads_and_its_goroutines_come_home() {
+    with_runtime(|runtime| {
+        let (arrived, here) = (Count::default(), thread::current().id());
+        let call = |arrived: Count| {
+            spawn_blocking(move || {
+                arrived.add();
+                arrived.block_until(8);
+                let home = block_on(spawn(async { thread::current().id() }));
+                (thread::current().id() == here, home.unwrap() == here)
+            })
+        };
+        let calls = async { join_all((0..8).map(|_| call(arrived.clone()))).await };
+        assert_eq!(runtime.block_on(calls), [(false, true); 8]);
+    });
+}
+
+#[test]
+fn timers_sockets_and_foreign_wake_ups_are_served_busy_or_idle() {
+    with_runtime(|runtime| {
+        for busy in [true, false] {
+            runtime.block_on(async {
+                let (served, handle) = (Count::default(), runtime.handle().clone());
+                let send_byte = reader(&served).await;
+                if busy {
+                    go(served.clone().yield_until(1));
+                }
+                time::sleep(MS).await;
+                let (wake, woken) = futures::channel::oneshot::channel();
+                let foreign = thread::spawn(move || {
+                    handle.block_on(time::sleep(MS));
+                    send_byte();
+                    served.block_until(1);
+                    wake.send(()).unwrap();
+                });
+                woken.await.unwrap();
+                foreign.join().unwrap();
+            });
+        }
+    });
+}
+
+#[test]
+fn a_goroutine_may_call_block_on_and_scope() {
+    with_runtime(|runtime| {
+        let nested = runtime.spawn(async {
+            let mut answer = block_on(spawn(async { 6 })).unwrap();
+            scope(|scope| {
+                scope.go(async {
+                    time::sleep(MS).await;
+                    answer *= 7;
+                });
+            });
+            answer
+        });
+        assert_eq!(runtime.block_on(nested).unwrap(), 42);
+    });
+}
+
+#[test]
+fn a_second_caller_takes_over_when_the_first_leaves() {
+    with_runtime(|runtime| {
+        let caller = || {
+            for _ in 0..200 {
+                runtime.block_on(runtime.spawn(yield_now())).unwrap();
+            }
+        };
+        thread::scope(|scope| (0..3).for_each(|_| _ = scope.spawn(caller)));
+    });
+}
+
+#[test]
+fn a_panic_in_the_callers_future_leaves_the_runtime_usable() {
+    with_runtime(|runtime| {
+        let fail = std::panic::AssertUnwindSafe(|| runtime.block_on(async { panic!("expected") }));
+        assert!(std::panic::catch_unwind(fail).is_err());
+        let answer = on_foreign_thread(|| runtime.block_on(runtime.spawn(async { 7 })));
+        assert_eq!(answer.unwrap(), 7);
+    });
+}
