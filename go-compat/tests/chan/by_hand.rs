@@ -1,0 +1,78 @@
+//! Polling without a runtime, so that a test decides the order of every step.
+
+use std::fmt::Debug;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use gosched_executor::budget;
+use testkit::WakeCounter;
+
+/// A future that gets a new waker at each poll.
+pub(crate) struct Manual<'a, T> {
+    future: Pin<Box<dyn Future<Output = T> + 'a>>,
+    wakes: Arc<WakeCounter>,
+}
+
+impl<'a, T: Debug> Manual<'a, T> {
+    pub(crate) fn new(future: impl Future<Output = T> + 'a) -> Self {
+        Self {
+            future: Box::pin(future),
+            wakes: Arc::default(),
+        }
+    }
+
+    pub(crate) fn poll(&mut self) -> Poll<T> {
+        let (wakes, waker) = WakeCounter::with_waker();
+        self.wakes = wakes;
+        budget::nested(|| self.future.as_mut().poll(&mut Context::from_waker(&waker)))
+    }
+
+    /// Whether the latest poll's waker has been woken.
+    pub(crate) fn is_woken(&self) -> bool {
+        self.wakes.count() > 0
+    }
+
+    /// Asserts that it was not woken, and is still pending.
+    #[track_caller]
+    pub(crate) fn still_waits(&mut self) {
+        assert!(!self.is_woken(), "woken for nothing");
+        let polled = self.poll();
+        assert!(polled.is_pending(), "expected to wait, got {polled:?}");
+    }
+
+    /// Asserts that it was woken, and returns its output.
+    #[track_caller]
+    pub(crate) fn woken(self) -> T {
+        assert!(self.is_woken(), "not woken");
+        self.ready()
+    }
+
+    #[track_caller]
+    fn ready(mut self) -> T {
+        match self.poll() {
+            Poll::Ready(output) => output,
+            Poll::Pending => panic!("expected to be ready"),
+        }
+    }
+}
+
+/// Polls `future` once, and asserts that it waits.
+#[track_caller]
+pub(crate) fn waiting<'a, T: Debug>(future: impl Future<Output = T> + 'a) -> Manual<'a, T> {
+    let mut manual = Manual::new(future);
+    manual.still_waits();
+    manual
+}
+
+/// Polls `future` once, and asserts that it is ready.
+#[track_caller]
+pub(crate) fn now<T: Debug>(future: impl Future<Output = T>) -> T {
+    Manual::new(future).ready()
+}
+
+/// A `select!` as a future.
+macro_rules! selecting {
+    ($($cases:tt)*) => { async { gosched::select! { $($cases)* } } };
+}
+pub(crate) use selecting;

@@ -1,0 +1,15 @@
+//! Channels, `select!` and `chan::Select`.
+
+mod basics;
+mod by_hand;
+mod cancelling;
+mod closing;
+mod memory;
+mod model;
+mod scheduling;
+mod select_rules;
+mod select_syntax;
+mod stress;
+
+#[global_allocator]
+static ALLOCATOR: testkit::CountingAllocator = testkit::CountingAllocator;
