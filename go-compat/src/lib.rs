@@ -11,7 +11,7 @@ pub use chan::chan;
 pub mod __select {
     pub use gosched_macros::select_cases;
 
-    pub use crate::select::{AnyFuture, Either, Pair, Selection, Written, until_closed};
+    pub use crate::select::{AnyFuture, Either, Pair, Selection, Written, no_cases, until_closed};
 }
 
 pub mod context;

@@ -37,13 +37,19 @@ mod real {
     /// It spins while that thread is probably running, yields in case it wants this core, and at
     /// last sleeps, which lets it run even if its priority is lower.
     pub(crate) fn back_off(round: u32) {
-        const SPINS: u32 = 6;
+        const SPINS: u32 = 7;
         const YIELDS: u32 = SPINS + 16;
         match round {
             ..SPINS => (0..4 << round).for_each(|_| hint::spin_loop()),
             SPINS..YIELDS => thread::yield_now(),
             YIELDS.. => thread::sleep(Duration::from_micros(16 << (round - YIELDS).min(6))),
         }
+    }
+
+    /// A relaxed load that is only a hint, which a later step checks.
+    #[inline(always)]
+    pub(crate) fn guess(word: &atomic::AtomicUsize) -> usize {
+        word.load(atomic::Ordering::Relaxed)
     }
 
     /// A uniformly random number below `bound`.
@@ -66,6 +72,11 @@ mod modelled {
 
     pub(crate) fn back_off(_round: u32) {
         loom::thread::yield_now();
+    }
+
+    /// Reads the latest value. Trying every stale one too would only multiply the retries.
+    pub(crate) fn guess(word: &atomic::AtomicUsize) -> usize {
+        word.fetch_add(0, atomic::Ordering::Relaxed)
     }
 
     /// A model must take the same steps on every run.

@@ -224,7 +224,7 @@ fn guard_name(index: usize) -> Ident {
 /// Balanced, so that a long select stays far from the compiler's recursion limit.
 fn tree(leaves: &[TokenStream], support: &TokenStream) -> TokenStream {
     match leaves {
-        [] => quote!(::core::option::Option::<::core::convert::Infallible>::None),
+        [] => quote!(#support::no_cases()),
         [leaf] => leaf.clone(),
         _ => {
             let (left, right) = leaves.split_at(leaves.len() / 2);

@@ -20,6 +20,7 @@
 //! Every change is [published](Channel::publish) in the lock's word: one bit for "a send may be
 //! ready", one for "a receive may be ready", and a count of changes. So an operation that must
 //! wait clones its waker before it locks, and a select passes over idle channels without locking.
+//! A third bit, [`PLAIN`], admits a short path that touches only the buffer.
 
 use std::collections::VecDeque;
 use std::mem;
@@ -29,11 +30,14 @@ use event_listener::{Event, EventListener};
 
 use crate::primitives::atomic::AtomicUsize;
 use crate::primitives::atomic::Ordering::Relaxed;
+use crate::primitives::back_off;
 use crate::wait::{Claim, Guard, Lock, WaitList, wake_each};
 
 pub(super) const MAY_SEND: usize = 1;
 pub(super) const MAY_RECEIVE: usize = 2;
-const ONE_CHANGE: usize = 4;
+/// The channel is only a queue: it is open, nobody waits, and nothing was given back.
+const PLAIN: usize = 4;
+const ONE_CHANGE: usize = 8;
 
 /// The parts of [`Channel::settled`].
 const CLOSING: usize = 1;
@@ -41,6 +45,11 @@ const ONE_SETTLED: usize = 2;
 
 /// A buffer of up to this many slots is never shrunk, so that ordinary channels stop allocating.
 const KEPT_SLOTS: usize = 4096;
+/// A draining buffer is considered for shrinking whenever its length is a multiple of this.
+const SHRINK_STEP: usize = 512;
+
+/// This many changes during a short back-off mean that another thread is in a burst.
+const BURST: usize = 4;
 
 pub(super) struct Channel<T> {
     pub(super) state: Lock<State<T>>,
@@ -65,18 +74,19 @@ pub(super) struct State<T> {
     returned: VecDeque<u64>,
 }
 
+/// Each phase's number is what it makes ready.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Phase {
-    Open,
+    Open = 0,
     /// Closed to senders, but a value that was handed off may still come back.
-    Closing,
-    Closed,
+    Closing = MAY_SEND as isize,
+    Closed = (MAY_SEND | MAY_RECEIVE) as isize,
 }
 
 /// Where a receive gets its value. It stays empty if the channel is closed.
 pub(super) struct Inbox<T> {
-    pub(super) value: Option<T>,
-    pub(super) ticket: u64,
+    /// The value, and its ticket if it was handed off.
+    pub(super) value: Option<(T, u64)>,
     /// If not, a closed and drained channel is as good as nil.
     pub(super) sees_close: bool,
 }
@@ -84,9 +94,29 @@ pub(super) struct Inbox<T> {
 /// Whether an operation happened and, if it completed a waiter, that waiter's waker.
 pub(super) type Outcome = Poll<Option<Waker>>;
 
+impl<T> Inbox<T> {
+    #[inline]
+    pub(super) fn new(sees_close: bool) -> Self {
+        let value = None;
+        Self { value, sees_close }
+    }
+
+    #[inline(always)]
+    fn fill(&mut self, slot: &mut Option<T>, ticket: u64) {
+        if let Some(value) = slot.take() {
+            self.value = Some((value, ticket));
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn take(&mut self) -> Option<T> {
+        self.value.take().map(|(value, _)| value)
+    }
+}
+
 impl<T> State<T> {
     /// Sends the value in `slot`, where it stays if the channel is closed.
-    #[inline]
+    #[inline(always)]
     pub(super) fn send(&mut self, slot: &mut Option<T>) -> Outcome {
         if self.phase != Phase::Open {
             return Poll::Ready(None);
@@ -103,15 +133,14 @@ impl<T> State<T> {
     }
 
     /// Receives into `inbox`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn receive(&mut self, inbox: &mut Inbox<T>) -> Outcome {
-        inbox.value = self.buffer.pop_front();
-        if inbox.value.is_some() {
+        if self.pop(inbox) {
             return Poll::Ready(self.refill());
         }
         match self.phase {
             Phase::Open => (self.senders)
-                .complete_first(|slot| inbox.value = slot.take())
+                .complete_first(|slot| inbox.fill(slot, 0))
                 .map_or(Poll::Pending, |sender| Poll::Ready(Some(sender))),
             Phase::Closed if inbox.sees_close => Poll::Ready(None),
             Phase::Closed | Phase::Closing => Poll::Pending,
@@ -137,16 +166,13 @@ impl<T> State<T> {
             }
     }
 
-    #[inline]
+    #[inline(always)]
     fn hand_off(&mut self, slot: &mut Option<T>, ticket: u64) -> Option<Waker> {
         // What is buffered was sent earlier, and must not be overtaken.
         if self.receivers.is_empty() || !self.buffer.is_empty() {
             return None;
         }
-        self.receivers.complete_first(|inbox| {
-            inbox.value = slot.take();
-            inbox.ticket = ticket;
-        })
+        (self.receivers).complete_first(|inbox| inbox.fill(slot, ticket))
     }
 
     #[inline]
@@ -157,17 +183,31 @@ impl<T> State<T> {
     }
 
     /// Follows the removal of the buffer's first value: the first waiting sender takes the room.
-    #[inline]
+    #[inline(always)]
     fn refill(&mut self) -> Option<Waker> {
         self.returned.pop_front();
-        let (len, slots) = (self.buffer.len(), self.buffer.capacity());
-        if size_of::<T>() > 0 && slots > KEPT_SLOTS && len < slots / 8 {
-            self.shrink();
-        }
+        let len = self.buffer.len();
         if self.senders.is_empty() || len >= self.capacity || self.phase != Phase::Open {
             return None;
         }
         (self.senders).complete_first(|slot| Self::push(&mut self.buffer, slot))
+    }
+
+    #[inline(always)]
+    fn pop(&mut self, inbox: &mut Inbox<T>) -> bool {
+        let Some(value) = self.buffer.pop_front() else {
+            return false;
+        };
+        inbox.value = Some((value, 0));
+        let (len, slots) = (self.buffer.len(), self.buffer.capacity());
+        if size_of::<T>() > 0
+            && slots > KEPT_SLOTS
+            && len.is_multiple_of(SHRINK_STEP)
+            && len <= slots / 8
+        {
+            self.shrink();
+        }
+        true
     }
 
     #[cold]
@@ -176,12 +216,19 @@ impl<T> State<T> {
         self.returned.shrink_to_fit();
     }
 
-    #[inline]
-    fn readiness(&self) -> usize {
+    #[inline(always)]
+    fn buffer_readiness(&self) -> usize {
         let len = self.buffer.len();
-        let send = (len < self.capacity) | !self.receivers.is_empty() | (self.phase != Phase::Open);
-        let receive = (len > 0) | !self.senders.is_empty() | (self.phase == Phase::Closed);
-        (usize::from(send) * MAY_SEND) | (usize::from(receive) * MAY_RECEIVE)
+        (usize::from(len < self.capacity) * MAY_SEND) | (usize::from(len > 0) * MAY_RECEIVE)
+    }
+
+    #[inline(always)]
+    fn readiness(&self) -> usize {
+        let others = (usize::from(!self.receivers.is_empty()) * MAY_SEND)
+            | (usize::from(!self.senders.is_empty()) * MAY_RECEIVE)
+            | self.phase as usize;
+        let plain = others == 0 && !self.watched && self.returned.is_empty();
+        self.buffer_readiness() | others | (usize::from(plain) * PLAIN)
     }
 }
 
@@ -205,6 +252,56 @@ impl<T> Channel<T> {
             senders: AtomicUsize::new(1),
             receivers: AtomicUsize::new(1),
         }
+    }
+
+    /// Locks for a send or a receive.
+    #[inline(always)]
+    pub(super) fn lock(&self) -> Guard<'_, State<T>> {
+        self.state.lock_after(|| self.give_way())
+    }
+
+    /// Lets a thread that is in a burst go on for a few microseconds. Taking turns with it would
+    /// move the channel between cores for every value, which costs several times the operation.
+    #[cold]
+    fn give_way(&self) {
+        let changes = || self.state.hint() / ONE_CHANGE;
+        for round in [2, 5, 5, 5] {
+            let before = changes();
+            back_off(round);
+            if changes().wrapping_sub(before) < BURST {
+                break;
+            }
+        }
+    }
+
+    /// Locks if the summary has [`PLAIN`] and `operation`.
+    #[inline(always)]
+    fn lock_plain(&self, operation: usize) -> Option<Guard<'_, State<T>>> {
+        let admits = |summary| summary & (PLAIN | operation) == PLAIN | operation;
+        let state = admits(self.state.hint()).then(|| self.lock())?;
+        admits(state.summary()).then_some(state)
+    }
+
+    /// Buffers the value in `slot` if that is all that a send has to do.
+    #[inline(always)]
+    pub(super) fn send_plainly(&self, slot: &mut Option<T>) -> bool {
+        let Some(mut state) = self.lock_plain(MAY_SEND) else {
+            return false;
+        };
+        State::push(&mut state.buffer, slot);
+        Self::publish_plainly(state);
+        true
+    }
+
+    /// Takes a buffered value if that is all that a receive has to do.
+    #[inline(always)]
+    pub(super) fn receive_plainly(&self, inbox: &mut Inbox<T>) -> bool {
+        let Some(mut state) = self.lock_plain(MAY_RECEIVE) else {
+            return false;
+        };
+        state.pop(inbox);
+        Self::publish_plainly(state);
+        true
     }
 
     /// `false` if the operation, [`MAY_SEND`] or [`MAY_RECEIVE`], would have to wait.
@@ -238,6 +335,13 @@ impl<T> Channel<T> {
         }
     }
 
+    #[inline(always)]
+    fn publish_plainly(mut state: Guard<'_, State<T>>) {
+        let changes = (state.summary() | (ONE_CHANGE - 1)) + 1;
+        let readiness = PLAIN | state.buffer_readiness();
+        state.set_summary(changes | readiness);
+    }
+
     #[cold]
     fn wake_streams(&self) {
         self.streams.notify(usize::MAX);
@@ -253,7 +357,7 @@ impl<T> Channel<T> {
         if !self.may(kind) {
             return false;
         }
-        let mut state = self.state.lock();
+        let mut state = self.lock();
         operation(&mut state)
             .map(|peer| self.publish(state, peer))
             .is_ready()
@@ -264,7 +368,10 @@ impl<T> Channel<T> {
         let listener = self.streams.listen();
         let mut state = self.state.lock();
         let waits = !state.can_receive(None, true);
-        state.watched |= waits;
+        if waits {
+            state.watched = true;
+            state.set_summary(state.summary() & !PLAIN);
+        }
         drop(state);
         waits.then_some(listener)
     }
@@ -281,16 +388,15 @@ impl<T> Channel<T> {
 
     /// Takes back the value of a dropped receive.
     #[cold]
-    pub(super) fn give_back(&self, inbox: &mut Inbox<T>) {
+    pub(super) fn give_back(&self, value: T, ticket: u64) {
+        let mut slot = Some(value);
         let mut state = self.state.lock();
-        let receiver = state.hand_off(&mut inbox.value, inbox.ticket);
-        let Some(value) = inbox.value.take() else {
+        let receiver = state.hand_off(&mut slot, ticket);
+        let Some(value) = slot else {
             return self.publish(state, receiver);
         };
-        let place = state
-            .returned
-            .partition_point(|&other| other < inbox.ticket);
-        state.returned.insert(place, inbox.ticket);
+        let place = state.returned.partition_point(|&other| other < ticket);
+        state.returned.insert(place, ticket);
         state.buffer.insert(place, value);
         self.publish(state, None);
         self.settle();

@@ -28,6 +28,9 @@ pub(super) trait Direction<T> {
 
     fn is_ready(state: &State<T>, own: Option<&Claim>) -> bool;
 
+    /// The short path, for when the operation concerns only the buffer.
+    fn perform_plainly(channel: &Channel<T>, slot: &mut Self::Slot) -> bool;
+
     fn perform(state: &mut State<T>, slot: &mut Self::Slot) -> Outcome;
 
     /// The result of an operation that has happened.
@@ -74,7 +77,7 @@ impl<'a, T, D: Direction<T>> Operation<'a, T, D> {
     }
 
     /// Polls the operation on its own, outside a select.
-    #[inline]
+    #[inline(always)]
     pub(super) fn poll(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
@@ -85,54 +88,83 @@ impl<'a, T, D: Direction<T>> Operation<'a, T, D> {
             wait::note(D::WAIT_ON_NIL, location);
             return Poll::Pending;
         };
-        let output = match self.waiter.status() {
-            Status::Idle => self.start(channel, cx.waker()),
-            Status::Queued if self.as_mut().change_waker(channel, cx.waker()) => None,
-            Status::Queued | Status::Done => self.collect(),
+        let happened = match self.as_mut().waiter().idle_value() {
+            Some(slot) => {
+                D::perform_plainly(channel, slot)
+                    || Self::start(self.as_mut().waiter(), channel, cx.waker())
+            }
+            None => {
+                if self.waiter.status() == Status::Queued {
+                    self.as_mut().change_waker(channel, cx.waker());
+                }
+                self.as_mut().accept(channel)
+            }
         };
-        let Some(output) = output else {
+        if !happened {
             wait::note(D::WAIT, location);
             return Poll::Pending;
-        };
-        Poll::Ready(output)
-    }
-
-    /// Performs the operation, or else queues the waiter.
-    #[inline]
-    fn start(self: Pin<&mut Self>, channel: &Channel<T>, waker: &Waker) -> Option<D::Output> {
-        let mut waiter = self.waiter();
-        let mut likely = channel.may(D::KIND);
-        loop {
-            // Cloning is user code, so it comes before the lock, on the summary's advice.
-            let waker = (!likely).then(|| waker.clone());
-            let slot = waiter.as_mut().value();
-            let mut state = channel.state.lock();
-            if let Poll::Ready(peer) = D::perform(&mut state, slot) {
-                channel.publish(state, peer);
-                return Some(D::output(slot));
-            }
-            if let Some(waker) = waker {
-                // SAFETY: see `Operation`.
-                let _none = unsafe { D::waiters(&mut state).push(waiter.as_ref(), waker) };
-                channel.publish(state, None);
-                return None;
-            }
-            likely = false;
         }
+        // Every path leaves the value in the slot, so that a large one is copied out only once.
+        Poll::Ready(D::output(self.waiter().value()))
     }
 
-    /// Returns `false` if a peer has completed the waiter meanwhile.
+    /// Performs the operation and returns `true`, or else queues the waiter.
     #[inline(never)]
-    fn change_waker(self: Pin<&mut Self>, channel: &Channel<T>, waker: &Waker) -> bool {
-        let (waiter, waker) = (self.waiter(), waker.clone());
-        let mut state = channel.state.lock();
-        if waiter.status() != Status::Queued {
-            return false;
+    fn start(mut waiter: Pin<&mut Waiter<D::Slot>>, channel: &Channel<T>, waker: &Waker) -> bool {
+        if channel.try_now(D::KIND, |state| D::perform(state, waiter.as_mut().value())) {
+            return true;
+        }
+        // Cloning is user code, so it comes before the lock.
+        let waker = waker.clone();
+        let mut state = channel.lock();
+        // The summary is cheaper to ask than the state, and has usually not changed.
+        if state.summary() & D::KIND != 0
+            && let Poll::Ready(peer) = D::perform(&mut state, waiter.as_mut().value())
+        {
+            channel.publish(state, peer);
+            return true;
         }
         // SAFETY: see `Operation`.
-        let _old = unsafe { D::waiters(&mut state).push(waiter.as_ref(), waker) };
-        drop(state);
-        true
+        let _none = unsafe { D::waiters(&mut state).push(waiter.as_ref(), waker) };
+        channel.publish(state, None);
+        false
+    }
+
+    /// Whether a peer has done the work. If so, its result can no longer be given back.
+    #[inline(always)]
+    fn accept(self: Pin<&mut Self>, channel: &Channel<T>) -> bool {
+        let done = self.waiter.status() == Status::Done;
+        if done {
+            D::accept(channel, self.waiter().reset());
+        }
+        done
+    }
+
+    #[inline(never)]
+    fn attempt_fully(self: Pin<&mut Self>, channel: &Channel<T>) -> bool {
+        let waiter = self.waiter();
+        channel.try_now(D::KIND, |state| {
+            if waiter.status() == Status::Queued {
+                // A select that was woken for nothing keeps its place in the list.
+                if !D::is_ready(state, None) {
+                    return Poll::Pending;
+                }
+                // SAFETY: see `Operation`.
+                let _none = unsafe { D::waiters(state).remove(&waiter) };
+            }
+            D::perform(state, waiter.value())
+        })
+    }
+
+    #[inline(never)]
+    fn change_waker(self: Pin<&mut Self>, channel: &Channel<T>, waker: &Waker) {
+        let (waiter, waker) = (self.waiter(), waker.clone());
+        let mut state = channel.state.lock();
+        if waiter.status() == Status::Queued {
+            // SAFETY: see `Operation`.
+            let _old = unsafe { D::waiters(&mut state).push(waiter.as_ref(), waker) };
+            drop(state);
+        }
     }
 
     #[inline(never)]
@@ -166,24 +198,17 @@ unsafe impl<T, D: Direction<T>> Case for Operation<'_, T, D> {
         self.channel.map_or(0, Channel::version)
     }
 
-    fn attempt(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<D::Output> {
+    fn attempt(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<D::Output> {
         let Some(channel) = self.channel else {
             return Poll::Pending;
         };
-        let waiter = self.waiter();
-        let mut state = channel.state.lock();
-        if waiter.status() == Status::Queued {
-            // A select that was woken for nothing keeps its place in the list.
-            if !D::is_ready(&state, None) {
-                return Poll::Pending;
-            }
-            // SAFETY: see `Operation`.
-            let _none = unsafe { D::waiters(&mut state).remove(&waiter) };
+        let slot = self.as_mut().waiter().idle_value();
+        if slot.is_some_and(|slot| D::perform_plainly(channel, slot))
+            || self.as_mut().attempt_fully(channel)
+        {
+            return Poll::Ready(D::output(self.waiter().value()));
         }
-        let slot = waiter.value();
-        let peer = ready!(D::perform(&mut state, slot));
-        channel.publish(state, peer);
-        Poll::Ready(D::output(slot))
+        Poll::Pending
     }
 
     unsafe fn enlist(self: Pin<&mut Self>, claim: &Claim) -> bool {
@@ -210,13 +235,11 @@ unsafe impl<T, D: Direction<T>> Case for Operation<'_, T, D> {
     }
 
     #[inline]
-    fn collect(self: Pin<&mut Self>) -> Option<D::Output> {
+    fn collect(mut self: Pin<&mut Self>) -> Option<D::Output> {
         let channel = self.channel?;
-        (self.waiter.status() == Status::Done).then(|| {
-            let slot = self.waiter().reset();
-            D::accept(channel, slot);
-            D::output(slot)
-        })
+        self.as_mut()
+            .accept(channel)
+            .then(|| D::output(self.waiter().value()))
     }
 }
 

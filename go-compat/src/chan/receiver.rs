@@ -48,9 +48,11 @@ impl<T> Receiver<T> {
     #[inline]
     pub fn try_recv(&self) -> Result<T, TryRecvError> {
         let mut inbox = Inbox::new(true);
-        let happened = (self.channel.as_deref())
-            .is_some_and(|channel| channel.try_now(MAY_RECEIVE, |state| state.receive(&mut inbox)));
-        inbox.value.ok_or(match happened {
+        let happened = self.channel.as_deref().is_some_and(|channel| {
+            channel.receive_plainly(&mut inbox)
+                || channel.try_now(MAY_RECEIVE, |state| state.receive(&mut inbox))
+        });
+        inbox.take().ok_or(match happened {
             true => TryRecvError::Closed,
             false => TryRecvError::Empty,
         })

@@ -31,14 +31,19 @@ impl<T, const SEES_CLOSE: bool> Direction<T> for Receiving<SEES_CLOSE> {
         state.can_receive(own, SEES_CLOSE)
     }
 
-    #[inline]
+    #[inline(always)]
+    fn perform_plainly(channel: &Channel<T>, inbox: &mut Inbox<T>) -> bool {
+        channel.receive_plainly(inbox)
+    }
+
+    #[inline(always)]
     fn perform(state: &mut State<T>, inbox: &mut Inbox<T>) -> Outcome {
         state.receive(inbox)
     }
 
     #[inline]
     fn output(inbox: &mut Inbox<T>) -> Option<T> {
-        inbox.value.take()
+        inbox.take()
     }
 
     #[inline]
@@ -49,19 +54,8 @@ impl<T, const SEES_CLOSE: bool> Direction<T> for Receiving<SEES_CLOSE> {
     }
 
     fn reject(channel: &Channel<T>, inbox: &mut Inbox<T>) {
-        if inbox.value.is_some() {
-            channel.give_back(inbox);
-        }
-    }
-}
-
-impl<T> Inbox<T> {
-    #[inline]
-    pub(super) fn new(sees_close: bool) -> Self {
-        Self {
-            value: None,
-            ticket: 0,
-            sees_close,
+        if let Some((value, ticket)) = inbox.value.take() {
+            channel.give_back(value, ticket);
         }
     }
 }
@@ -90,7 +84,7 @@ impl<'a, T> RecvFuture<'a, T> {
 impl<T> Future for RecvFuture<'_, T> {
     type Output = Option<T>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<T>> {
         let this = self.project();
         this.operation.poll(cx, this.location)

@@ -32,7 +32,12 @@ impl<T> Direction<T> for Sending {
         state.can_send(own)
     }
 
-    #[inline]
+    #[inline(always)]
+    fn perform_plainly(channel: &Channel<T>, slot: &mut Option<T>) -> bool {
+        channel.send_plainly(slot)
+    }
+
+    #[inline(always)]
     fn perform(state: &mut State<T>, slot: &mut Option<T>) -> Outcome {
         // A future that is polled after it finished must not hand a receiver "closed".
         match slot {
@@ -74,7 +79,7 @@ impl<'a, T> SendFuture<'a, T> {
 impl<T> Future for SendFuture<'_, T> {
     type Output = Result<(), SendError<T>>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
         this.operation.poll(cx, this.location)

@@ -63,8 +63,10 @@ impl<T> Sender<T> {
     #[inline]
     pub fn try_send(&self, value: T) -> Result<(), TrySendError<T>> {
         let mut slot = Some(value);
-        let happened = (self.channel.as_deref())
-            .is_some_and(|channel| channel.try_now(MAY_SEND, |state| state.send(&mut slot)));
+        let happened = (self.channel.as_deref()).is_some_and(|channel| {
+            channel.send_plainly(&mut slot)
+                || channel.try_now(MAY_SEND, |state| state.send(&mut slot))
+        });
         match slot {
             None => Ok(()),
             Some(value) if happened => Err(TrySendError::Closed(value)),

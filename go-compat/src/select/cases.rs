@@ -22,8 +22,8 @@ pub unsafe trait Cases {
 
     fn count(&self) -> usize;
 
-    /// Reports each case that may be ready, numbering them from `first`.
-    fn candidates(&self, first: usize, report: &mut impl FnMut(usize));
+    /// Reports whether each case may be ready, numbering them from `first`.
+    fn candidates(&self, first: usize, report: &mut impl FnMut(usize, bool));
 
     fn version(&self) -> usize;
 
@@ -50,10 +50,8 @@ unsafe impl<C: Case> Cases for Option<C> {
     }
 
     #[inline(always)]
-    fn candidates(&self, first: usize, report: &mut impl FnMut(usize)) {
-        if self.as_ref().is_some_and(C::may_be_ready) {
-            report(first);
-        }
+    fn candidates(&self, first: usize, report: &mut impl FnMut(usize, bool)) {
+        report(first, self.as_ref().is_some_and(C::may_be_ready));
     }
 
     #[inline]
@@ -115,7 +113,7 @@ unsafe impl<L: Cases, R: Cases> Cases for Pair<L, R> {
     }
 
     #[inline(always)]
-    fn candidates(&self, first: usize, report: &mut impl FnMut(usize)) {
+    fn candidates(&self, first: usize, report: &mut impl FnMut(usize, bool)) {
         self.left.candidates(first, report);
         self.right.candidates(first + self.left.count(), report);
     }
@@ -169,9 +167,10 @@ unsafe impl<T> Cases for Vec<BoxedCase<'_, T>> {
         self.len()
     }
 
-    fn candidates(&self, first: usize, report: &mut impl FnMut(usize)) {
-        let ready = (first..).zip(self).filter(|(_, case)| case.may_be_ready());
-        ready.for_each(|(index, _)| report(index));
+    fn candidates(&self, first: usize, report: &mut impl FnMut(usize, bool)) {
+        (first..)
+            .zip(self)
+            .for_each(|(index, case)| report(index, case.may_be_ready()));
     }
 
     fn version(&self) -> usize {
@@ -200,11 +199,7 @@ unsafe impl<T> Cases for Vec<BoxedCase<'_, T>> {
     }
 }
 
-// SAFETY: it never enlists. It is the only leaf of a select with no cases.
-unsafe impl Case for Infallible {
-    type Output = Self;
-
-    fn attempt(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Self> {
-        match *self {}
-    }
+/// The cases of a `select!` that has none.
+pub fn no_cases() -> impl Cases<Output = Infallible> + Send {
+    Vec::<BoxedCase<'static, Infallible>>::new()
 }

@@ -11,7 +11,7 @@ mod syntax;
 pub use case::IntoCase;
 pub(crate) use case::{Case, Clocked, Timed};
 use cases::Cases;
-pub use cases::{Either, Pair};
+pub use cases::{Either, Pair, no_cases};
 pub use dynamic::Select;
 pub use selection::Selection;
 pub use syntax::{AnyFuture, Written, until_closed};

@@ -121,9 +121,10 @@ fn attempt_any<C: Cases>(
     cx: &mut Context<'_>,
 ) -> Poll<C::Output> {
     let mut left = 0;
-    cases.candidates(0, &mut |index| {
+    cases.candidates(0, &mut |index, may_be_ready| {
+        // No branch: which cases are ready is hard to predict.
         order[left] = index as u32;
-        left += 1;
+        left += usize::from(may_be_ready);
     });
     while left > 0 {
         let pick = if left > 1 { random_below(left) } else { 0 };

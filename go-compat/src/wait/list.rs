@@ -9,6 +9,7 @@
 #![allow(unsafe_code)]
 
 use std::marker::PhantomPinned;
+use std::mem::{self, MaybeUninit};
 use std::pin::Pin;
 use std::ptr::{self, NonNull};
 use std::task::Waker;
@@ -35,17 +36,32 @@ type Link<T> = Option<NonNull<Waiter<T>>>;
 /// One wait, with a value that its future and the list's holder pass to each other.
 pub(crate) struct Waiter<T> {
     status: AtomicU8,
-    entry: UnsafeCell<Entry<T>>,
+    /// Initialised while queued. Most operations never wait, and should not pay to write it.
+    place: UnsafeCell<MaybeUninit<Place<T>>>,
+    value: UnsafeCell<T>,
     _pinned: PhantomPinned,
 }
 
-struct Entry<T> {
+struct Place<T> {
     previous: Link<T>,
     next: Link<T>,
-    /// A queued waiter has either a waker or, if it is a case of a select, a claim.
-    waker: Option<Waker>,
-    claim: Option<NonNull<Claim>>,
-    value: T,
+    owner: Owner,
+}
+
+/// Who is waiting.
+enum Owner {
+    Future(Waker),
+    Select(NonNull<Claim>),
+}
+
+impl Owner {
+    #[inline]
+    fn into_waker(self) -> Option<Waker> {
+        match self {
+            Self::Future(waker) => Some(waker),
+            Self::Select(_) => None,
+        }
+    }
 }
 
 // SAFETY: the pointers are followed only by the list's holder, and a `Claim` is `Sync`.
@@ -58,20 +74,15 @@ impl<T> Waiter<T> {
     pub(crate) fn new(value: T) -> Self {
         Self {
             status: AtomicU8::new(Status::Idle as u8),
-            entry: UnsafeCell::new(Entry {
-                previous: None,
-                next: None,
-                waker: None,
-                claim: None,
-                value,
-            }),
+            place: UnsafeCell::new(MaybeUninit::uninit()),
+            value: UnsafeCell::new(value),
             _pinned: PhantomPinned,
         }
     }
 
     #[inline]
     pub(crate) fn status(&self) -> Status {
-        // Acquires the entry from `WaitList::unlink`.
+        // Acquires the waiter from `WaitList::unlink`.
         match self.status.load(Acquire) {
             status if status == Status::Idle as u8 => Status::Idle,
             status if status == Status::Queued as u8 => Status::Queued,
@@ -84,7 +95,14 @@ impl<T> Waiter<T> {
     pub(crate) fn value(self: Pin<&mut Self>) -> &mut T {
         assert!(self.status() != Status::Queued, "the list owns the value");
         // SAFETY: no list has the waiter, and it is borrowed exclusively.
-        self.entry.with_mut(|entry| unsafe { &mut (*entry).value })
+        self.value.with_mut(|value| unsafe { &mut *value })
+    }
+
+    /// The value, if the waiter is idle.
+    #[inline]
+    pub(crate) fn idle_value(self: Pin<&mut Self>) -> Option<&mut T> {
+        // SAFETY: no list has an idle waiter, and it is borrowed exclusively.
+        (self.status() == Status::Idle).then(|| self.value.with_mut(|value| unsafe { &mut *value }))
     }
 
     /// Makes a waiter that is not queued idle, and returns its value.
@@ -93,7 +111,7 @@ impl<T> Waiter<T> {
         assert!(self.status() != Status::Queued, "the list owns the value");
         self.status.store(Status::Idle as u8, Relaxed);
         // SAFETY: no list has the waiter, and it is borrowed exclusively.
-        self.entry.with_mut(|entry| unsafe { &mut (*entry).value })
+        self.value.with_mut(|value| unsafe { &mut *value })
     }
 }
 
@@ -109,7 +127,7 @@ pub(crate) struct WaitList<T> {
     last: Link<T>,
 }
 
-// SAFETY: the list owns its waiters' entries, which are `Send` when the values are.
+// SAFETY: the list owns its waiters, which are `Send` when the values are.
 unsafe impl<T: Send> Send for WaitList<T> {}
 
 impl<T> WaitList<T> {
@@ -133,7 +151,7 @@ impl<T> WaitList<T> {
     #[must_use = "drop the old waker after unlocking"]
     pub(crate) unsafe fn push(&mut self, waiter: Pin<&Waiter<T>>, waker: Waker) -> Option<Waker> {
         // SAFETY: the caller's promise.
-        unsafe { self.link(waiter).waker.replace(waker) }
+        unsafe { self.push_back(waiter, Owner::Future(waker)) }?.into_waker()
     }
 
     /// Queues `waiter` first, because it has had its turn and could not use it.
@@ -142,17 +160,8 @@ impl<T> WaitList<T> {
     ///
     /// As for [`push`](Self::push), and `waiter` is not queued.
     pub(crate) unsafe fn push_front(&mut self, waiter: Pin<&Waiter<T>>, waker: Waker) {
-        // Join an empty list, and then put the others back behind it.
-        let (first, last) = (self.first.take(), self.last.take());
-        // SAFETY: the caller's promise, and `first` is in this list.
-        unsafe {
-            let entry = self.link(waiter);
-            (entry.waker, entry.next) = (Some(waker), first);
-            if let Some(first) = first {
-                self.entry(first).previous = self.first;
-                self.last = last;
-            }
-        }
+        // SAFETY: the caller's promise.
+        unsafe { self.link(waiter, None, self.first, Owner::Future(waker)) }
     }
 
     /// Queues `waiter` as a case of the select that owns `claim`, unless it is queued.
@@ -164,7 +173,7 @@ impl<T> WaitList<T> {
     #[inline]
     pub(crate) unsafe fn push_case(&mut self, waiter: Pin<&Waiter<T>>, claim: &Claim) {
         // SAFETY: the caller's promise.
-        unsafe { self.link(waiter).claim = Some(claim.into()) }
+        unsafe { self.push_back(waiter, Owner::Select(claim.into())) };
     }
 
     /// Takes `waiter` out if it is still queued, and returns its waker.
@@ -179,19 +188,14 @@ impl<T> WaitList<T> {
             return None;
         }
         // SAFETY: it is queued, and in no other list.
-        unsafe {
-            let waker = self.entry(waiter.into()).waker.take();
-            self.unlink(waiter.into(), Status::Idle);
-            waker
-        }
+        unsafe { self.unlink(waiter.into(), Status::Idle) }.into_waker()
     }
 
     /// The value of the first waiter.
     #[inline]
     pub(crate) fn front(&mut self) -> Option<&mut T> {
         // SAFETY: it is in this list.
-        self.first
-            .map(|first| unsafe { &mut self.entry(first).value })
+        self.first.map(|first| unsafe { self.value(first) })
     }
 
     /// Completes the first waiter that can be: `fill` gets its value, and it becomes
@@ -203,7 +207,7 @@ impl<T> WaitList<T> {
     }
 
     /// Like [`complete_first`](Self::complete_first), but a waiter on the way that is not
-    /// `wanted` becomes idle, without a wake-up.
+    /// `wanted` becomes idle, without a wake-up. Only a case of a select may be unwanted.
     #[inline]
     #[must_use = "wake it after unlocking"]
     pub(crate) fn complete_first_if(
@@ -213,25 +217,26 @@ impl<T> WaitList<T> {
     ) -> Option<Waker> {
         let mut cursor = self.first;
         while let Some(waiter) = cursor {
-            // SAFETY: it is in this list.
-            let entry = unsafe { self.entry(waiter) };
-            cursor = entry.next;
-            let won = match entry.claim {
-                _ if !wanted(&entry.value) => Err(Refusal::Decided),
-                // SAFETY: a claim outlives its queued waiters.
-                Some(claim) => unsafe { claim.as_ref() }.win(),
-                None => entry.waker.take().ok_or(Refusal::Decided),
-            };
-            match won {
-                Ok(waker) => {
-                    fill(&mut entry.value);
-                    // SAFETY: it is in this list.
-                    unsafe { self.unlink(waiter, Status::Done) };
-                    return Some(waker);
+            // SAFETY: `waiter` is in this list until it is unlinked, and a claim outlives its
+            // queued waiters.
+            unsafe {
+                let wanted = wanted(self.value(waiter));
+                let place = self.place(waiter);
+                cursor = place.next;
+                let won = match place.owner {
+                    _ if !wanted => Err(Refusal::Decided),
+                    Owner::Select(claim) => claim.as_ref().win().map(Some),
+                    Owner::Future(_) => Ok(None),
+                };
+                match won {
+                    Ok(selects_waker) => {
+                        fill(self.value(waiter));
+                        let owner = self.unlink(waiter, Status::Done);
+                        return owner.into_waker().or(selects_waker);
+                    }
+                    Err(Refusal::Decided) => drop(self.unlink(waiter, Status::Idle)),
+                    Err(Refusal::Paused) => {}
                 }
-                // SAFETY: it is in this list.
-                Err(Refusal::Decided) => unsafe { self.unlink(waiter, Status::Idle) },
-                Err(Refusal::Paused) => {}
             }
         }
         None
@@ -240,45 +245,79 @@ impl<T> WaitList<T> {
     /// Whether some waiter could be completed, other than the cases of the select with `own`.
     #[inline]
     pub(crate) fn has_peer(&self, own: Option<&Claim>) -> bool {
-        // SAFETY: each waiter is in this list, which is borrowed.
-        let read = |waiter: NonNull<Waiter<T>>| unsafe { waiter.as_ref().entry.with(|e| &*e) };
-        iter::successors(self.first.map(read), |entry| entry.next.map(read)).any(|entry| {
-            entry.claim.is_none_or(|claim| {
+        let read = |waiter: NonNull<Waiter<T>>| {
+            // SAFETY: the waiter is in this list, which is borrowed.
+            unsafe { (waiter.as_ref().place).with(|place| (*place).assume_init_ref()) }
+        };
+        let mut places = iter::successors(self.first.map(read), |place| place.next.map(read));
+        places.any(|place| match place.owner {
+            Owner::Future(_) => true,
+            Owner::Select(claim) => {
                 // SAFETY: a claim outlives its queued waiters.
                 let claim = unsafe { claim.as_ref() };
                 claim.is_open() && !own.is_some_and(|own| ptr::eq(own, claim))
-            })
+            }
         })
     }
 
     /// # Safety
     ///
-    /// `waiter` is in this list, or is being put there.
+    /// `waiter` is in this list.
     #[inline]
-    unsafe fn entry(&mut self, waiter: NonNull<Waiter<T>>) -> &mut Entry<T> {
-        // SAFETY: a queued waiter is alive, and its entry belongs to the list.
-        unsafe { waiter.as_ref().entry.with_mut(|entry| &mut *entry) }
+    unsafe fn place(&mut self, waiter: NonNull<Waiter<T>>) -> &mut Place<T> {
+        // SAFETY: a queued waiter is alive, has a place, and belongs to the list.
+        unsafe { (waiter.as_ref().place).with_mut(|place| (*place).assume_init_mut()) }
     }
 
     /// # Safety
     ///
+    /// `waiter` is in this list.
+    #[inline]
+    unsafe fn value(&mut self, waiter: NonNull<Waiter<T>>) -> &mut T {
+        // SAFETY: a queued waiter is alive, and belongs to the list.
+        unsafe { waiter.as_ref().value.with_mut(|value| &mut *value) }
+    }
+
+    /// Returns the old owner of a waiter that was queued.
+    ///
+    /// # Safety
+    ///
     /// As for [`push`](Self::push).
     #[inline]
-    unsafe fn link(&mut self, waiter: Pin<&Waiter<T>>) -> &mut Entry<T> {
-        let new = NonNull::from(waiter.get_ref());
-        // SAFETY: `new` joins this list, and `last` is in it.
+    unsafe fn push_back(&mut self, waiter: Pin<&Waiter<T>>, owner: Owner) -> Option<Owner> {
+        if waiter.status() == Status::Queued {
+            // SAFETY: it is queued, and in no other list.
+            let place = unsafe { self.place(waiter.get_ref().into()) };
+            return Some(mem::replace(&mut place.owner, owner));
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.link(waiter, self.last, None, owner) };
+        None
+    }
+
+    /// # Safety
+    ///
+    /// As for [`push_front`](Self::push_front), and `previous` and `next` are adjacent here.
+    #[inline]
+    unsafe fn link(
+        &mut self,
+        waiter: Pin<&Waiter<T>>,
+        previous: Link<T>,
+        next: Link<T>,
+        owner: Owner,
+    ) {
+        let new = Some(NonNull::from(waiter.get_ref()));
+        let place = MaybeUninit::new(Place {
+            previous,
+            next,
+            owner,
+        });
+        waiter.status.store(Status::Queued as u8, Relaxed);
+        // SAFETY: the waiter now belongs to this list, as its neighbours do.
         unsafe {
-            if waiter.status() != Status::Queued {
-                waiter.status.store(Status::Queued as u8, Relaxed);
-                let last = self.last.replace(new);
-                match last {
-                    Some(last) => self.entry(last).next = Some(new),
-                    None => self.first = Some(new),
-                }
-                let entry = self.entry(new);
-                (entry.previous, entry.next) = (last, None);
-            }
-            self.entry(new)
+            waiter.place.with_mut(|slot| *slot = place);
+            *self.after(previous) = new;
+            *self.before(next) = new;
         }
     }
 
@@ -286,20 +325,43 @@ impl<T> WaitList<T> {
     ///
     /// `waiter` is in this list. It may be freed as soon as this returns.
     #[inline]
-    unsafe fn unlink(&mut self, waiter: NonNull<Waiter<T>>, status: Status) {
-        // SAFETY: the waiter and its neighbours are in this list.
+    unsafe fn unlink(&mut self, waiter: NonNull<Waiter<T>>, status: Status) -> Owner {
+        // SAFETY: the waiter and its neighbours are in this list. Its place is not read again.
         unsafe {
-            let Entry { previous, next, .. } = *self.entry(waiter);
-            match previous {
-                Some(previous) => self.entry(previous).next = next,
-                None => self.first = next,
-            }
-            match next {
-                Some(next) => self.entry(next).previous = previous,
-                None => self.last = previous,
-            }
-            // Releases the entry to `Waiter::status`.
+            let place = ptr::read(self.place(waiter));
+            *self.after(place.previous) = place.next;
+            *self.before(place.next) = place.previous;
+            // Releases the waiter to `Waiter::status`.
             (*waiter.as_ptr()).status.store(status as u8, Release);
+            place.owner
+        }
+    }
+
+    /// The link that follows `waiter`, where `None` is the start.
+    ///
+    /// # Safety
+    ///
+    /// `waiter` is in this list.
+    #[inline]
+    unsafe fn after(&mut self, waiter: Link<T>) -> &mut Link<T> {
+        match waiter {
+            // SAFETY: the caller's promise.
+            Some(waiter) => unsafe { &mut self.place(waiter).next },
+            None => &mut self.first,
+        }
+    }
+
+    /// The link that precedes `waiter`, where `None` is the end.
+    ///
+    /// # Safety
+    ///
+    /// `waiter` is in this list.
+    #[inline]
+    unsafe fn before(&mut self, waiter: Link<T>) -> &mut Link<T> {
+        match waiter {
+            // SAFETY: the caller's promise.
+            Some(waiter) => unsafe { &mut self.place(waiter).previous },
+            None => &mut self.last,
         }
     }
 }

@@ -13,7 +13,7 @@ use std::ops::{Deref, DerefMut};
 
 use crate::primitives::atomic::AtomicUsize;
 use crate::primitives::atomic::Ordering::{Relaxed, Release, SeqCst};
-use crate::primitives::{UnsafeCell, back_off, const_fn};
+use crate::primitives::{UnsafeCell, back_off, const_fn, guess};
 
 const LOCKED: usize = 1;
 
@@ -44,7 +44,16 @@ impl<T> Lock<T> {
 
     #[inline]
     pub(crate) fn lock(&self) -> Guard<'_, T> {
-        let word = self.try_acquire().unwrap_or_else(|| self.acquire());
+        self.lock_after(|| ())
+    }
+
+    /// Locks, but first calls `contended` if another thread is in the way.
+    #[inline(always)]
+    pub(crate) fn lock_after(&self, contended: impl FnOnce()) -> Guard<'_, T> {
+        let word = self.try_acquire().unwrap_or_else(|| {
+            contended();
+            self.acquire()
+        });
         Guard {
             lock: self,
             word,
@@ -54,17 +63,23 @@ impl<T> Lock<T> {
 
     #[inline]
     fn try_acquire(&self) -> Option<usize> {
-        let word = self.word.load(Relaxed) & !LOCKED;
+        let word = guess(&self.word) & !LOCKED;
         // Acquires from the store in `Guard::drop`, and is ordered with the load in `peek`.
-        let swapped = self
+        (self
             .word
-            .compare_exchange(word, word | LOCKED, SeqCst, Relaxed);
-        swapped.ok()
+            .compare_exchange(word, word | LOCKED, SeqCst, Relaxed))
+        .ok()
     }
 
     #[cold]
     fn acquire(&self) -> usize {
-        retry(|| self.peek().and_then(|_| self.try_acquire()))
+        retry(|| (guess(&self.word) & LOCKED == 0).then(|| self.try_acquire())?)
+    }
+
+    /// A recent summary, good only as a hint.
+    #[inline]
+    pub(crate) fn hint(&self) -> usize {
+        guess(&self.word) >> 1
     }
 
     /// The summary, or `None` while the lock is held and the summary may be out of date.
@@ -87,10 +102,10 @@ impl<T> Lock<T> {
 fn retry(mut attempt: impl FnMut() -> Option<usize>) -> usize {
     let mut round = 0;
     loop {
-        back_off(round);
         if let Some(word) = attempt() {
             return word;
         }
+        back_off(round);
         round = round.saturating_add(1);
     }
 }
