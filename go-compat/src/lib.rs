@@ -37,3 +37,7 @@ pub use gosched_macros::{main, test};
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/coming-from-go.md")]
 struct ComingFromGo;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/channels.md")]
+struct Channels;

@@ -37,7 +37,7 @@ impl<T> Sender<T> {
     ///
     /// ```
     /// # gosched::block_on(async {
-    /// let (tx, rx) = gosched::chan(0);
+    /// let (tx, _rx) = gosched::chan(0);
     /// let mut job = Some(String::from("job"));
     /// gosched::select! {
     ///     _ = tx.send_from(&mut job) => unreachable!("nobody is receiving"),

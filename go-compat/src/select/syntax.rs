@@ -55,6 +55,24 @@ use crate::chan::{RecvFuture, RecvValue};
 ///   A losing `send` drops its value; [`send_from`](crate::chan::Sender::send_from) keeps it.
 /// - Any other future may be a case too. If it loses it is dropped part-way, unless it is given
 ///   as `&mut future`.
+///
+/// A pattern that would lose a message does not compile:
+///
+/// ```compile_fail,E0005
+/// enum Message { Job(u8), Stop }
+///
+/// async fn work(rx: gosched::chan::Receiver<Message>) {
+///     gosched::select! { Some(Message::Job(_)) = rx.recv() => {} }
+/// }
+/// ```
+///
+/// Nor does `Some(..)` before anything but a receive:
+///
+/// ```compile_fail,E0277
+/// async fn work() {
+///     gosched::select! { Some(_) = std::future::ready(Some(1)) => {} }
+/// }
+/// ```
 #[macro_export]
 macro_rules! select {
     ($($cases:tt)*) => {
