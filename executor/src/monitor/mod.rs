@@ -30,6 +30,8 @@ pub(crate) struct Monitor {
     handle: Lock<Option<JoinHandle<()>>>,
     /// Whether it is in a sleep long enough to be worth cutting short.
     drowsy: AtomicBool,
+    /// Whether it has lately taken a P from a poll that computes.
+    has_hogs: AtomicBool,
     hand_offs: [AtomicU64; BlockKind::ALL.len()],
 }
 
@@ -73,6 +75,15 @@ impl Monitor {
             && let Some(thread) = self.thread.get()
         {
             thread.unpark();
+        }
+    }
+
+    /// The urgency for an M that is not itself computing.
+    pub(crate) fn usual_urgency(&self) -> Urgency {
+        if self.has_hogs.load(Relaxed) {
+            Urgency::High
+        } else {
+            Urgency::Normal
         }
     }
 

@@ -16,7 +16,7 @@ pub(super) enum ThreadState {
 /// Otherwise it may wait for a timer tick, which is several milliseconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Urgency {
-    /// For the monitor.
+    /// For the monitor, and for the other Ms while some compute.
     High,
     Normal,
     /// For a poll that computes.
@@ -84,7 +84,7 @@ mod platform {
                     attributes.sched_runtime = match urgency {
                         Urgency::High => 100_000,
                         Urgency::Normal => 0,
-                        Urgency::Low => 10_000_000,
+                        Urgency::Low => 100_000_000,
                     };
                     libc::syscall(
                         libc::SYS_sched_setattr,

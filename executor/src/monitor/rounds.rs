@@ -16,6 +16,8 @@ use crate::time::Nanos;
 
 /// How long every P must have been idle before the monitor stops looking.
 const REST_AFTER: Duration = SLOWEST;
+/// How long after the last poll that computed the Ms go back to normal urgency.
+const HOGS_FORGOTTEN: Duration = Duration::from_secs(1);
 /// For this long after a hand-off, a thread that is found asleep is not given time to wake.
 const STREAK: Duration = Duration::from_millis(1);
 /// A period longer than this is followed up with a second look at a poll just seen.
@@ -83,6 +85,12 @@ impl<'a> Rounds<'a> {
             let now = Instant::now();
             if scheduler.idle.owners(&mut owners) {
                 self.last_active = now;
+            }
+            if self
+                .last_wary
+                .is_some_and(|last| now - last > HOGS_FORGOTTEN)
+            {
+                scheduler.monitor.has_hogs.store(false, Relaxed);
             }
             let all_idle = owners.is_empty();
             let outlook = self.look(owners.drain(..), now);
@@ -235,6 +243,9 @@ impl<'a> Rounds<'a> {
         }
 
         scheduler.monitor.count_hand_off(kind);
+        if kind == BlockKind::Computing {
+            scheduler.monitor.has_hogs.store(true, Relaxed);
+        }
         if !situation.has_spare_thread {
             self.last_thread_start = now;
         }

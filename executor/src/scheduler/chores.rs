@@ -6,7 +6,7 @@ use super::processor::Processor;
 use super::run_queue::HALF;
 use super::worker::Placement;
 use super::{PollId, Worker};
-use crate::monitor::{Notice, Urgency};
+use crate::monitor::Notice;
 use crate::time::Nanos;
 
 /// Nanoseconds between looks at the netpoller and at other Ps' timers, while there is no watcher.
@@ -126,7 +126,8 @@ impl Worker {
     #[cold]
     pub(super) fn after_long_poll(&self, poll: PollId, notice: Notice) {
         self.pace.hurry();
-        self.machine.set_urgency(Urgency::Normal);
+        self.machine
+            .set_urgency(self.scheduler.monitor.usual_urgency());
         let reporter = &self.scheduler.config.reporter;
         if let Some(report) =
             reporter.report(&self.machine, poll, notice, self.pace.last_checkpoint())

@@ -80,6 +80,7 @@ impl Worker {
 
     fn rest(&self, start: Nanos) -> bool {
         let scheduler = &self.scheduler;
+        self.machine.set_urgency(scheduler.monitor.usual_urgency());
         let held = self.let_go();
         let rest = scheduler
             .idle

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread::{self, JoinHandle};
 
 use super::{Machine, Scheduler, Worker};
-use crate::monitor::{self, Probe, Urgency};
+use crate::monitor::{self, Probe};
 use crate::panic::Panic;
 use crate::primitives::Lock;
 
@@ -62,7 +62,7 @@ fn run(scheduler: Arc<Scheduler>, machine: Arc<Machine>) {
     machine.bind();
     machine.probe.get_or_init(Probe::of_this_thread);
     // It has inherited that of the thread which started it.
-    machine.set_urgency(Urgency::Normal);
+    machine.set_urgency(scheduler.monitor.usual_urgency());
     monitor::sharpen_timeouts();
     let _current = context::enter(scheduler.clone());
 
