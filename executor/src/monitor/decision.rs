@@ -90,6 +90,10 @@ impl Crowd {
     pub(super) fn is_full(&self, procs: usize) -> bool {
         self.size >= procs.max(MIN_CROWD)
     }
+
+    pub(super) fn is_jammed(&self, procs: usize) -> bool {
+        self.is_full(procs) && self.stalled >= PATIENCE
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

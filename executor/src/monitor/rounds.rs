@@ -204,7 +204,11 @@ impl<'a> Rounds<'a> {
     ) -> bool {
         let scheduler = self.scheduler;
         let evidence = self.gather(&machine, sighting, now);
-        let kind = decision::classify(evidence);
+        // Among hundreds of spinners, a new one would take seconds to use up a slice.
+        let hogs = self.crowds.observe(Cause::Cpu, now);
+        let jammed = hogs.is_some_and(|hogs| hogs.is_jammed(scheduler.idle.procs()))
+            && evidence.held >= TIME_SLICE;
+        let kind = decision::classify(evidence).or(jammed.then_some(BlockKind::Computing));
         if kind == Some(BlockKind::Computing) {
             machine.set_urgency(Urgency::Low);
         }

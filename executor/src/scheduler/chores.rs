@@ -31,8 +31,8 @@ impl Worker {
             self.end_slice();
             placement = Placement::Back;
         }
-        // When polls are slow the 61st turn is far off.
-        if self.pace.polls_are_slow() && processor.queue.len() <= HALF && !self.is_descending() {
+        // The 61st turn takes only one, and is far off when polls are slow.
+        if processor.queue.len() <= HALF && !self.is_descending() {
             self.push_all(self.share_of_injected());
         }
         if processor.backlog() > 1 {

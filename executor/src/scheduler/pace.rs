@@ -19,6 +19,8 @@ const MAX_STRIDE: u32 = 61;
 const CHECKPOINT_INTERVAL: u64 = 20_000;
 /// A wait, in nanoseconds, that is worth another core: about what waking a thread costs.
 const WORTH_SHARING: u64 = 8_000;
+/// So many waiting goroutines are unlikely all to talk to each other, however short their polls.
+const LONG_BACKLOG: usize = 16;
 /// Turns for which the ring stays on offer after goroutines of unknown cost joined it: enough to
 /// run a full ring.
 const UNKNOWN_TURNS: u32 = 256;
@@ -151,6 +153,7 @@ impl Pace {
         if self.always_share || self.long_lag.get() > 0 {
             Offer::RingAndNext
         } else if self.unknown_turns.get() > 0
+            || backlog >= LONG_BACKLOG
             || self.mean_poll.get() * backlog as u64 >= WORTH_SHARING
         {
             Offer::Ring
