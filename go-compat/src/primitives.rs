@@ -76,7 +76,10 @@ mod modelled {
 
     /// Reads the latest value. Trying every stale one too would only multiply the retries.
     pub(crate) fn guess(word: &atomic::AtomicUsize) -> usize {
-        word.fetch_add(0, atomic::Ordering::Relaxed)
+        let relaxed = atomic::Ordering::Relaxed;
+        let (Ok(latest) | Err(latest)) =
+            word.compare_exchange(usize::MAX, usize::MAX, relaxed, relaxed);
+        latest
     }
 
     /// A model must take the same steps on every run.
