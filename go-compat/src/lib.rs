@@ -1,10 +1,64 @@
 //! An async runtime with Go's scheduler, channels, `select!`, `sync` and `context`.
+//!
+//! A goroutine is an ordinary future. One that blocks its thread, or computes for long, does not
+//! stall the others: a monitor moves the waiting work to another thread.
+//!
+//! ```
+//! use gosched::{chan, go, sync::WaitGroup};
+//! use std::time::Duration;
+//!
+//! #[gosched::main]
+//! async fn main() {
+//!     let (tx, rx) = chan(0);
+//!     let workers = WaitGroup::new();
+//!     for id in 1..=3 {
+//!         let tx = tx.clone();
+//!         workers.go(async move {
+//!             std::thread::sleep(Duration::from_millis(10)); // stalls nobody else
+//!             _ = tx.send(id).await; // fails only if nobody is listening
+//!         });
+//!     }
+//!     go(async move {
+//!         workers.wait().await;
+//!         tx.close();
+//!     });
+//!     let mut sum = 0;
+//!     while let Some(id) = rx.recv().await {
+//!         sum += id;
+//!     }
+//!     assert_eq!(sum, 6);
+//! }
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | Start goroutines | [`go`], [`spawn`], [`scope`] |
+//! | Enter from synchronous code | [`macro@main`], [`macro@test`], [`block_on`], [`Runtime`] |
+//! | Pass values | [`chan()`], [`select!`] |
+//! | Share them | [`sync`] |
+//! | Wait, and give up | [`time`], [`context`] |
+//! | Talk to the world | [`net`], [`io`], [`signal`] |
+//! | Block on purpose | [`blocking`], [`spawn_blocking`] |
+//! | See inside | [`runtime`] |
 
 pub mod chan;
+pub mod context;
+pub mod io;
+pub mod net;
 mod primitives;
+pub mod runtime;
 mod select;
+pub mod signal;
+pub mod sync;
+pub mod time;
 mod wait;
+
 pub use chan::chan;
+pub use gosched_executor::{
+    AbortHandle, Handle, JoinError, JoinHandle, Panic, Runtime, Scope, block_on, blocking, go,
+    recover, scope, spawn, spawn_blocking, yield_now,
+};
+pub use gosched_macros::{main, test};
 
 /// What `select!` expands to.
 #[doc(hidden)]
@@ -14,26 +68,6 @@ pub mod __select {
     pub use crate::select::{AnyFuture, Either, Pair, Selection, Written, no_cases, until_closed};
 }
 
-pub mod context;
-
-pub mod io;
-
-pub mod net;
-
-pub mod signal;
-
-pub mod sync;
-
-pub mod time;
-
-pub mod runtime;
-
-pub use gosched_executor::{
-    AbortHandle, Handle, JoinError, JoinHandle, Panic, Runtime, Scope, block_on, blocking, go,
-    recover, scope, spawn, spawn_blocking, yield_now,
-};
-pub use gosched_macros::{main, test};
-
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/coming-from-go.md")]
 struct ComingFromGo;
@@ -41,3 +75,7 @@ struct ComingFromGo;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/channels.md")]
 struct Channels;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;

@@ -40,9 +40,10 @@ impl<T> JoinHandle<T> {
     /// A handle that can abort the goroutine but not join it.
     pub fn abort_handle(&self) -> AbortHandle {
         // SAFETY: `task` keeps the allocation alive.
+        let reference = unsafe { self.address.waker() };
         AbortHandle {
             address: self.address,
-            _reference: unsafe { self.address.waker() },
+            _reference: reference,
         }
     }
 

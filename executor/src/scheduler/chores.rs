@@ -2,9 +2,9 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::enqueue::Placement;
 use super::processor::Processor;
 use super::run_queue::HALF;
-use super::worker::Placement;
 use super::{PollId, Worker};
 use crate::monitor::Notice;
 use crate::time::Nanos;

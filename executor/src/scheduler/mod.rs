@@ -2,6 +2,7 @@
 
 mod caller;
 mod chores;
+mod enqueue;
 mod global_queue;
 mod idle;
 #[cfg(all(test, gosched_loom))]

@@ -6,9 +6,9 @@ use std::{hint, thread};
 
 use super::Worker;
 use super::chores::PATROL_INTERVAL;
+use super::enqueue::Placement;
 use super::idle::Rest;
 use super::processor::Processor;
-use super::worker::Placement;
 use crate::panic;
 use crate::runtime::Hook;
 use crate::time::Nanos;

@@ -4,9 +4,9 @@ use std::iter;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Worker;
+use super::enqueue::Placement;
 use super::processor::{Offer, Processor};
 use super::run_queue::HALF;
-use super::worker::Placement;
 use crate::goroutine::Runnable;
 use crate::time::Nanos;
 

@@ -1,28 +1,28 @@
 //! An M's own side: its loop, and the queue of the P that it holds. Go calls this g0.
 //!
 //! The worker owns its P's queue between polls, and during a poll only while its status is pinned.
-//! Those are the two places that make an [`Owner`].
+//! `queue` here, and `ready` in [`super::enqueue`], are the two places that make an [`Owner`].
 #![allow(unsafe_code)]
 
 use std::cell::{Cell, RefCell};
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use gosched_netpoll::Events;
 
+use super::enqueue::{Placement, PollLog};
 use super::machine::Machine;
 use super::pace::Pace;
-use super::processor::{Offer, Processor};
+use super::processor::Processor;
 use super::run_queue::{HALF, Owner};
 use super::thief::Thief;
 use super::{PollId, Scheduler};
-use crate::goroutine::{self, Kind, Runnable};
+use crate::goroutine::{self, Runnable};
 use crate::inspect::Stamp;
 use crate::inspect::trace::{Lane, Tracer};
 use crate::monitor::BlockKind;
 use crate::panic;
-use crate::time::{Nanos, Timers};
+use crate::time::Timers;
 
 /// Every so many turns the global queue comes first. Go's value.
 const GLOBAL_TURN: u32 = 61;
@@ -46,41 +46,13 @@ pub(crate) struct Worker {
     overflow_skips: Cell<u32>,
     /// How many goroutines at the back of the ring are awaited children, to be run newest first.
     /// A tree of joined goroutines then never exists whole.
-    descent: Cell<usize>,
-    poll: PollLog,
-    placement: Cell<Placement>,
+    pub(super) descent: Cell<usize>,
+    pub(super) poll: PollLog,
+    pub(super) placement: Cell<Placement>,
     pub(super) events: RefCell<Events>,
     /// Whether spinning, and asking the netpoller before resting, paid last time.
     pub(super) spinning_pays: Cell<bool>,
     pub(super) io_is_busy: Cell<bool>,
-}
-
-/// What the poll in progress has done.
-#[derive(Default)]
-struct PollLog {
-    /// The goroutines that it has pushed on to the ring.
-    pushed: Cell<usize>,
-    /// Whether it has queued anything but children that it can join.
-    mixed: Cell<bool>,
-    joining: Cell<bool>,
-    /// The goroutine itself, held until the poll is over, when queueing it needs no pin.
-    yielded: Cell<Option<Runnable>>,
-}
-
-impl std::fmt::Debug for PollLog {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("PollLog").finish_non_exhaustive()
-    }
-}
-
-/// Where the next goroutine to be woken goes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Placement {
-    /// Run-next, as always in a goroutine's poll.
-    Next,
-    /// Run-next, and those after it to the back: the order for timers and I/O.
-    NextThenBack,
-    Back,
 }
 
 impl Worker {
@@ -196,36 +168,30 @@ impl Worker {
         self.machine.set_running(Some(runnable.metadata()));
         let now = Stamp::of(self.pace.last_checkpoint());
         runnable.metadata().stamp(now);
-        let poll = self.in_user_code(|| match &self.lane {
-            None => goroutine::run(runnable),
-            Some(lane) => {
-                _ = lane.poll(runnable, || {
-                    (self.machine.status.is_attached()).then(|| self.latest().index)
-                })
+        let poll = self.in_user_code(|| {
+            _ = match &self.lane {
+                None => goroutine::run_and_tell(runnable),
+                Some(lane) => self.run_traced(lane, runnable),
             }
         });
 
-        let (pushed, mixed, joining) = (
-            self.poll.pushed.take(),
-            self.poll.mixed.take(),
-            self.poll.joining.take(),
-        );
-        if pushed > 0 {
-            self.descent.set(if joining && !mixed {
-                self.descent.get() + pushed
-            } else {
-                0
-            });
-        }
-        if let Some(runnable) = self.poll.yielded.take() {
-            self.go_to_the_back(runnable);
-        }
+        self.settle();
         if let Some(notice) = self.machine.take_notice() {
             self.after_long_poll(poll, notice);
         }
         if self.pace.turn() {
             self.checkpoint();
         }
+    }
+
+    #[cold]
+    fn run_traced(&self, lane: &Arc<Lane>, runnable: Runnable) -> bool {
+        lane.poll(runnable, || {
+            self.machine
+                .status
+                .is_attached()
+                .then(|| self.latest().index)
+        })
     }
 
     /// Runs code that may block, and so lets the monitor take the P meanwhile.
@@ -246,160 +212,12 @@ impl Worker {
         self.placement.set(placement);
         self.in_user_code(|| panic::contain(body));
         self.placement.set(Placement::Next);
-        self.poll.mixed.set(false);
-        if self.poll.pushed.take() > 0 {
-            self.descent.set(0);
-        }
-        // A hook can poll goroutines, by shutting their runtime down.
-        if let Some(runnable) = self.poll.yielded.take() {
-            self.go_to_the_back(runnable);
-        }
-    }
-
-    #[inline(always)]
-    fn go_to_the_back(&self, runnable: Runnable) {
-        let Some(queue) = self.queue() else {
-            return self.scheduler.requeue(runnable);
-        };
-        self.descent.set(0);
-        let alone = self.latest().queue.is_empty();
-        if alone && !(self.scheduler.global.is_empty() && self.latest().overflow.is_empty()) {
-            self.push_all(self.take_from_global().into_iter().chain([runnable]));
-            return;
-        }
-        self.push_back(&queue, runnable);
-        // Alone it runs next here, and two may swap places for ever without either waiting long.
-        if !alone {
-            self.advertise();
-        }
-    }
-
-    #[inline]
-    pub(super) fn spawned(&self, runnable: Runnable, kind: Kind) {
-        self.machine.counters.spawns.add(1);
-        if kind == Kind::Detached {
-            self.poll.mixed.set(true);
-        }
-        self.ready(runnable, true);
-    }
-
-    #[inline]
-    pub(super) fn woken(&self, runnable: Runnable) {
-        self.poll.mixed.set(true);
-        self.ready(runnable, false);
-    }
-
-    #[inline]
-    pub(super) fn yielded(&self, runnable: Runnable) {
-        if let Some(nested) = self.poll.yielded.replace(Some(runnable)) {
-            self.scheduler.requeue(nested);
-        }
-    }
-
-    /// Notes that the poll in progress waits for a `JoinHandle`.
-    #[inline]
-    pub(crate) fn note_join(&self) {
-        self.poll.joining.set(true);
-    }
-
-    /// Go's `goready`, from inside user code.
-    fn ready(&self, runnable: Runnable, is_new: bool) {
-        let placement = self.placement.get();
-        let queued = self.machine.status.pinned(runnable, |runnable| {
-            // SAFETY: while the status is pinned the P is ours and cannot be taken.
-            let queue = unsafe { self.latest().queue.owner() };
-            let surplus = if placement == Placement::Back {
-                Some(runnable)
-            } else {
-                queue.replace_next(runnable)
-            };
-            if let Some(surplus) = surplus {
-                self.push_back(&queue, surplus);
-                self.poll.pushed.set(self.poll.pushed.get() + 1);
-                if is_new || placement != Placement::Next {
-                    self.pace.note_unknown_work();
-                }
-            }
-        });
-        if let Err(runnable) = queued {
-            return self.scheduler.requeue(runnable);
-        }
-        match placement {
-            Placement::Next => self.pace.note_wake(Nanos::now),
-            // It runs as soon as the dispatch is over.
-            Placement::NextThenBack if self.poll.pushed.get() == 0 => {
-                return self.placement.set(Placement::Back);
-            }
-            Placement::NextThenBack | Placement::Back => self.placement.set(Placement::Back),
-        }
-        self.advertise();
-    }
-
-    #[inline(always)]
-    fn push_back(&self, queue: &Owner<'_>, runnable: Runnable) {
-        if let Err(runnable) = queue.push_back(runnable) {
-            self.overflow(queue, runnable);
-        }
-    }
-
-    #[cold]
-    fn overflow(&self, queue: &Owner<'_>, runnable: Runnable) {
-        self.latest()
-            .overflow
-            .push(self.latest().queue.steal_half().collect());
-        queue.push_back(runnable).expect("half of the ring is free");
-    }
-
-    /// Adds goroutines to the back of the ring, between polls.
-    pub(super) fn push_all(&self, runnables: impl Iterator<Item = Runnable>) {
-        let queue = self.queue().expect("only an M with a P takes work");
-        let mut any = false;
-        for runnable in runnables {
-            self.push_back(&queue, runnable);
-            any = true;
-        }
-        if any {
-            self.descent.set(0);
-            self.advertise();
-        }
-    }
-
-    /// Takes in goroutines from elsewhere, and returns the first to run now.
-    pub(super) fn adopt(&self, mut runnables: impl Iterator<Item = Runnable>) -> Option<Runnable> {
-        let first = runnables.next()?;
-        self.push_all(runnables);
-        Some(first)
-    }
-
-    /// Says what others may steal, and wakes one of them if that is anything.
-    #[inline(always)]
-    pub(super) fn advertise(&self) {
-        let processor = self.latest();
-        let ring_len = processor.queue.len();
-        let offer = self.pace.offer(ring_len);
-        if offer == Offer::RingAndNext && processor.queue.has_next()
-            || offer >= Offer::Ring && ring_len > 0
-        {
-            processor.set_offer(offer);
-            if !processor.shunned.load(Relaxed) {
-                self.scheduler.wake(self.scheduler.idle.wake_for_work());
-            }
-        }
-    }
-
-    pub(super) fn is_descending(&self) -> bool {
-        self.descent.get() > 0
-    }
-
-    /// Ends the slice: run-next goes behind the work that it has kept waiting.
-    pub(super) fn end_slice(&self) {
-        self.descent.set(0);
-        self.push_all(self.latest().queue.take_next().into_iter());
+        self.settle();
     }
 
     /// The queue of its P. Only for use between polls.
     #[inline(always)]
-    fn queue(&self) -> Option<Owner<'_>> {
+    pub(super) fn queue(&self) -> Option<Owner<'_>> {
         debug_assert!(self.machine.status.poll().is_none());
         // SAFETY: between polls nobody can take the P, and the roster ordered us after its last owner.
         self.holding
@@ -415,7 +233,7 @@ impl Worker {
 
     /// The P that it holds, or else held last.
     #[inline(always)]
-    fn latest(&self) -> &Processor {
+    pub(super) fn latest(&self) -> &Processor {
         // SAFETY: `scheduler` keeps every P, in a box of its own.
         unsafe { self.processor.get().as_ref() }
     }
@@ -454,16 +272,15 @@ impl Worker {
 
     /// Go's `entersyscallblock`: gives up the P from inside a poll.
     pub(crate) fn release(&self) {
-        if let Some(poll) = self
-            .machine
-            .status
-            .poll()
-            .filter(|_| self.machine.status.is_attached())
-// During shutdown another thread empties the queues.
-&& !self.scheduler.is_closing()
-            && self.scheduler.hand_off(&self.machine, poll)
+        let (scheduler, status) = (&self.scheduler, &self.machine.status);
+        // During shutdown another thread empties the queues.
+        let wanted = status.is_attached() && !scheduler.is_closing();
+        if wanted
+            && status
+                .poll()
+                .is_some_and(|poll| scheduler.hand_off(&self.machine, poll))
         {
-            self.scheduler.monitor.count_hand_off(BlockKind::Announced);
+            scheduler.monitor.count_hand_off(BlockKind::Announced);
         }
     }
 
