@@ -4,6 +4,7 @@
 use std::fmt;
 use std::panic::Location;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{self, Poll, ready};
 
 use gosched_executor::budget;
@@ -20,7 +21,7 @@ pin_project! {
     /// The future of [`Context::done`](super::Context::done).
     #[must_use = "futures do nothing unless awaited"]
     pub struct Done<'a> {
-        scope: Option<&'a Scope>,
+        scope: Option<&'a Arc<Scope>>,
         #[pin]
         ended: Option<LatchWait<'a>>,
         #[pin]
@@ -31,7 +32,7 @@ pin_project! {
 
 impl<'a> Done<'a> {
     #[inline]
-    pub(super) fn new(scope: Option<&'a Scope>, site: &'static Location<'static>) -> Self {
+    pub(super) fn new(scope: Option<&'a Arc<Scope>>, site: &'static Location<'static>) -> Self {
         Self {
             scope,
             ended: scope.map(|scope| scope.ended.wait()),
@@ -43,6 +44,13 @@ impl<'a> Done<'a> {
     #[inline]
     fn err(&self) -> Option<Error> {
         self.scope?.err()
+    }
+
+    /// Like `err`, and if that is `None` the latch can be relied on from now on.
+    #[inline]
+    fn attach(&self) -> Option<Error> {
+        self.scope?.attach();
+        self.err()
     }
 
     /// Ends the context if its deadline has passed, and otherwise asks to be woken then.
@@ -60,7 +68,7 @@ impl<'a> Done<'a> {
 
     /// Polls without spending the budget or noting a wait.
     fn poll_err(mut self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<Error> {
-        if let Some(error) = self.err() {
+        if let Some(error) = self.attach() {
             return Poll::Ready(error);
         }
         let ended = self.as_mut().project().ended.as_pin_mut();
@@ -141,6 +149,9 @@ unsafe impl Case for DoneCase<'_> {
 
     #[inline]
     unsafe fn enlist(self: Pin<&mut Self>, claim: &Claim) -> bool {
+        if self.done.attach().is_some() {
+            return false;
+        }
         // SAFETY: the caller's promise, and `done` is never polled once it is a case.
         (self.ended()).is_none_or(|ended| unsafe { ended.enlist(claim) })
     }

@@ -171,7 +171,7 @@ impl Context {
     #[inline]
     #[track_caller]
     pub fn done(&self) -> Done<'_> {
-        Done::new(self.scope.as_deref(), Location::caller())
+        Done::new(self.scope.as_ref(), Location::caller())
     }
 
     /// Runs `future` until it finishes or the context is done.

@@ -1,21 +1,24 @@
 //! The tree of contexts that can end.
 //!
-//! A child owns its parent, and is listed in it without being owned, so it frees itself.
+//! A child owns its parent and is not owned by it, so it frees itself. It starts *loose*: its
+//! parent does not know of it, and it looks at its parent whenever it is asked. Once somebody waits
+//! for it or derives from it, it is *attached*: listed in its parent, which will tell it. So the
+//! parent of a loose scope is never loose, and nobody looks up more than one level.
 //!
 //! No timer runs for a deadline. Whoever looks at a scope, or tries to end it, first compares the
 //! deadline with the clock, and whoever waits for it brings a timer along. A child's deadline is
-//! never later than its parent's, so it need not look further up.
+//! never later than its parent's.
 #![allow(unsafe_code)]
 
 use std::pin::Pin;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::task::Waker;
 use std::time::Instant;
 
 use gosched_executor::time::now;
 
 use super::{Cause, Error, drop_chain};
-use crate::wait::{Latch, Lock, Status, WaitList, Waiter};
+use crate::wait::{Guard, Latch, Lock, Status, WaitList, Waiter};
 
 #[derive(Clone)]
 pub(super) struct Deadline {
@@ -32,11 +35,11 @@ struct Ending {
 pub(super) struct Scope {
     parent: Option<Arc<Scope>>,
     /// Its entry among its parent's children. A scope never leaves its `Arc`, so this is pinned.
-    entry: Waiter<Weak<Scope>>,
+    entry: OnceLock<Waiter<Weak<Scope>>>,
     deadline: Option<Deadline>,
-    /// Its summary is the [`code`] of the ending.
+    /// Its summary is one of the four stages below.
     state: Lock<State>,
-    /// Set just after the ending.
+    /// Set just after the ending, if the scope was attached.
     pub(super) ended: Latch,
 }
 
@@ -45,47 +48,66 @@ struct State {
     ending: Option<Ending>,
 }
 
-const LIVE: usize = 0;
-
-fn code(error: Error) -> usize {
-    1 + error as usize
-}
+const LOOSE: usize = 0;
+const ATTACHED: usize = 1;
+const CANCELED: usize = 2;
+const EXPIRED: usize = 3;
 
 impl Scope {
+    #[inline]
     pub(super) fn new(parent: Option<&Arc<Self>>, own: Option<Deadline>) -> Arc<Self> {
         let inherited = parent.and_then(|parent| parent.deadline.as_ref());
-        let deadline = own.filter(|own| inherited.is_none_or(|other| own.at <= other.at));
-        let sooner = deadline.is_some();
-        let build = |this| Self {
+        let own = own.filter(|own| inherited.is_none_or(|other| own.at <= other.at));
+        let has_own_deadline = own.is_some();
+        let scope = Arc::new(Self {
             parent: parent.cloned(),
-            entry: Waiter::new(this),
-            deadline: deadline.or_else(|| inherited.cloned()),
+            entry: OnceLock::new(),
+            deadline: own.or_else(|| inherited.cloned()),
             state: Lock::new(State {
                 children: WaitList::new(),
                 ending: None,
             }),
             ended: Latch::new(),
-        };
-        let Some(parent) = parent else {
-            return Arc::new(build(Weak::new()));
-        };
-        let scope = Arc::new_cyclic(|this| build(this.clone()));
-        // If both deadlines have passed, the parent's cause came first.
-        if sooner {
-            parent.err();
-        }
-        let mut state = parent.state.lock();
-        if let Some(ending) = state.ending.clone() {
-            drop(state);
-            scope.mark(ending);
-        } else {
-            // SAFETY: the entry is pinned, this is its only list, and `drop` takes it out.
-            unsafe {
-                let entry = Pin::new_unchecked(&scope.entry);
-                _ = state.children.push(entry, Waker::noop().clone());
+        });
+        if let Some(parent) = parent {
+            parent.attach();
+            // Looking up later would not show whether the parent ended before this deadline.
+            if has_own_deadline {
+                parent.err();
+                scope.attach();
             }
         }
         scope
+    }
+
+    /// Makes sure that the scope has ended, or that [`ended`](Self::ended) will be set when it does.
+    #[inline]
+    pub(super) fn attach(self: &Arc<Self>) {
+        if self.state.summary() == LOOSE {
+            self.join_parent();
+        }
+    }
+
+    fn join_parent(self: &Arc<Self>) {
+        let link = self.parent.as_ref().map(|parent| {
+            let entry = self.entry.get_or_init(|| Waiter::new(Arc::downgrade(self)));
+            (parent, entry)
+        });
+        // The only place that holds two locks, so their order cannot cross.
+        let mut state = self.state.lock();
+        if state.summary() != LOOSE {
+            return;
+        }
+        if let Some((parent, entry)) = link {
+            let mut above = parent.state.lock();
+            if let Some(ending) = &above.ending {
+                return ending.clone().record(&mut state);
+            }
+            let noop = Waker::noop().clone();
+            // SAFETY: the entry is pinned, this is its only list, and `drop` takes it out.
+            _ = unsafe { above.children.push(Pin::new_unchecked(entry), noop) };
+        }
+        state.set_summary(ATTACHED);
     }
 
     pub(super) fn deadline(&self) -> Option<Instant> {
@@ -94,18 +116,13 @@ impl Scope {
 
     #[inline]
     pub(super) fn err(&self) -> Option<Error> {
-        if self.state.summary() == LIVE {
-            if self.deadline().is_none_or(|deadline| now() < deadline) {
-                return None;
-            }
-            self.expire();
+        loop {
+            match self.state.summary() {
+                CANCELED => return Some(Error::Canceled),
+                EXPIRED => return Some(Error::DeadlineExceeded),
+                _ => self.end(self.overdue(&mut None)?, None),
+            };
         }
-        let canceled = self.state.summary() == code(Error::Canceled);
-        Some(if canceled {
-            Error::Canceled
-        } else {
-            Error::DeadlineExceeded
-        })
     }
 
     pub(super) fn cause(&self) -> Option<Cause> {
@@ -117,46 +134,68 @@ impl Scope {
     /// Ends the scope because its deadline has passed.
     pub(super) fn expire(&self) {
         if let Some(deadline) = &self.deadline {
-            self.end(deadline.ending());
+            self.end(
+                self.inheritance().unwrap_or_else(|| deadline.ending()),
+                None,
+            );
         }
     }
 
     /// Cancels the scope, and says whether this call is what ended it.
     #[inline]
     pub(super) fn cancel(&self, cause: Option<Cause>) -> bool {
-        let error = Error::Canceled;
-        self.end(Ending { error, cause }) == Some(error)
+        let (error, mut clock) = (Error::Canceled, None);
+        let Some(earlier) = self.overdue(&mut clock) else {
+            return self.end(Ending { error, cause }, clock);
+        };
+        self.end(earlier, clock);
+        false
     }
 
-    /// Ends the scope and its descendants. Returns how, unless it had ended.
-    fn end(&self, ending: Ending) -> Option<Error> {
-        let mut clock = None;
-        let ending = self.expiry(&mut clock).unwrap_or(ending);
-        let error = ending.error;
-        let (first, has_children) = self.mark(ending);
+    /// Ends the scope and its descendants, and says whether it was live.
+    #[inline]
+    fn end(&self, ending: Ending, clock: Option<Instant>) -> bool {
+        let (was_live, has_children) = self.mark(ending);
         if has_children {
             self.end_descendants(clock);
         }
-        first.then_some(error)
+        was_live
+    }
+
+    /// An ending that has come about, but that nobody may have recorded here.
+    #[inline]
+    fn overdue(&self, clock: &mut Option<Instant>) -> Option<Ending> {
+        self.inheritance().or_else(|| self.expiry(clock))
+    }
+
+    /// The ending of the parent of a loose scope.
+    #[inline]
+    fn inheritance(&self) -> Option<Ending> {
+        let parent = self.parent.as_ref()?;
+        let inherits = parent.state.summary() > ATTACHED && self.state.summary() == LOOSE;
+        inherits.then(|| parent.state.lock().ending.clone())?
     }
 
     /// The ending that the deadline has brought. Reads the time into `clock` if it is needed.
+    #[inline]
     fn expiry(&self, clock: &mut Option<Instant>) -> Option<Ending> {
         let passed = |deadline: &&Deadline| deadline.at <= *clock.get_or_insert_with(now);
         self.deadline.as_ref().filter(passed).map(Deadline::ending)
     }
 
     /// Ends this scope alone. Returns whether it was live, and whether it has children.
+    #[inline]
     fn mark(&self, ending: Ending) -> (bool, bool) {
         let mut state = self.state.lock();
-        let (first, has_children) = (state.ending.is_none(), !state.children.is_empty());
-        if first {
-            state.set_summary(code(ending.error));
-            state.ending = Some(ending);
-            drop(state);
+        let (stage, has_children) = (state.summary(), !state.children.is_empty());
+        if stage <= ATTACHED {
+            ending.record(&mut state);
+        }
+        drop(state);
+        if stage == ATTACHED {
             self.ended.set();
         }
-        (first, has_children)
+        (stage <= ATTACHED, has_children)
     }
 
     /// Walks the subtree depth first. The links to parents serve as the stack.
@@ -192,6 +231,17 @@ impl Scope {
     }
 }
 
+impl Ending {
+    #[inline]
+    fn record(self, state: &mut Guard<'_, State>) {
+        state.set_summary(match self.error {
+            Error::Canceled => CANCELED,
+            Error::DeadlineExceeded => EXPIRED,
+        });
+        state.ending = Some(self);
+    }
+}
+
 impl Deadline {
     fn ending(&self) -> Ending {
         Ending {
@@ -203,11 +253,11 @@ impl Deadline {
 
 impl Drop for Scope {
     fn drop(&mut self) {
-        if let Some(parent) = &self.parent
-            && self.entry.status() == Status::Queued
+        if let Some((parent, entry)) = self.parent.as_ref().zip(self.entry.get())
+            && entry.status() == Status::Queued
         {
             // SAFETY: this is the entry's only list.
-            _ = unsafe { parent.state.lock().children.remove(&self.entry) };
+            _ = unsafe { parent.state.lock().children.remove(entry) };
         }
         drop_chain(self.parent.take(), |scope| &scope.parent);
     }
