@@ -6,7 +6,6 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
-use futures::FutureExt;
 use gosched_executor::wait::WaitReason;
 
 use super::permits::{Permits, Request};
@@ -61,8 +60,7 @@ impl<T: ?Sized> Mutex<T> {
     #[inline]
     #[track_caller]
     pub fn lock(&self) -> impl Future<Output = MutexGuard<'_, T>> {
-        let taken = self.permits.take(Request::EXCLUSIVE, WaitReason::Mutex);
-        taken.map(|()| self.guard())
+        (self.permits).take(Request::EXCLUSIVE, WaitReason::Mutex, || self.guard())
     }
 
     /// Like [`lock`](Self::lock), for synchronous code.

@@ -65,14 +65,13 @@ impl<T> Once<T> {
 
     #[track_caller]
     fn outcome(&self, init: impl Future<Output = T>) -> impl Future<Output = Option<&T>> {
-        let turn = self.turns.take(Request::EXCLUSIVE, WaitReason::Once);
+        let turn = (self.turns).take(Request::EXCLUSIVE, WaitReason::Once, || Turn(&self.turns));
         async move {
             if let Some(outcome) = self.outcome.get() {
                 std::future::poll_fn(gosched_executor::budget::spend).await;
                 return outcome.as_ref();
             }
-            turn.await;
-            let _turn = Turn(&self.turns);
+            let _turn = turn.await;
             if self.outcome.get().is_none() {
                 match AssertUnwindSafe(init).catch_unwind().await {
                     Ok(value) => _ = self.outcome.set(Some(value)),

@@ -5,7 +5,6 @@ use std::cell::UnsafeCell;
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 
-use futures::FutureExt;
 use gosched_executor::block_on;
 use gosched_executor::wait::WaitReason;
 
@@ -59,14 +58,14 @@ impl<T: ?Sized> RwLock<T> {
     #[inline]
     #[track_caller]
     pub fn read(&self) -> impl Future<Output = RwLockReadGuard<'_, T>> {
-        (self.permits.take(READ, WaitReason::RwLockRead)).map(|()| RwLockReadGuard(self))
+        (self.permits).take(READ, WaitReason::RwLockRead, || RwLockReadGuard(self))
     }
 
     /// Waits for exclusive access.
     #[inline]
     #[track_caller]
     pub fn write(&self) -> impl Future<Output = RwLockWriteGuard<'_, T>> {
-        (self.permits.take(WRITE, WaitReason::RwLockWrite)).map(|()| RwLockWriteGuard(self))
+        (self.permits).take(WRITE, WaitReason::RwLockWrite, || RwLockWriteGuard(self))
     }
 
     /// Takes shared access unless a writer holds the lock or waits for it.

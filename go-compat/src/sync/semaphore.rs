@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use futures::FutureExt;
 use gosched_executor::wait::WaitReason;
 
 use super::permits::{Permits, Request};
@@ -61,8 +60,8 @@ impl Semaphore {
             weight <= capacity,
             "cannot acquire a weight of {weight} from a Semaphore whose capacity is {capacity}"
         );
-        let taken = (self.0.permits).take(Request::in_turn(weight), WaitReason::Semaphore);
-        taken.map(move |()| self.permit(weight))
+        let permit = move || self.permit(weight);
+        (self.0.permits).take(Request::in_turn(weight), WaitReason::Semaphore, permit)
     }
 
     /// Like [`acquire`](Self::acquire), for synchronous code.

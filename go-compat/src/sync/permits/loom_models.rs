@@ -23,7 +23,7 @@ unsafe impl Sync for Guarded {}
 
 impl Guarded {
     fn take(&self, request: Request) {
-        let mut take = pin!(self.permits.take(request, WaitReason::Mutex));
+        let mut take = pin!(self.permits.take(request, WaitReason::Mutex, ()));
         block_on(poll_fn(|cx| take.as_mut().poll_turn(cx.waker())));
     }
 
@@ -48,7 +48,7 @@ impl Guarded {
     }
 
     fn give_up(&self) {
-        let take = pin!(self.permits.take(WRITE, WaitReason::Mutex));
+        let take = pin!(self.permits.take(WRITE, WaitReason::Mutex, ()));
         if take.poll_turn(Waker::noop()).is_ready() {
             self.finish_writing();
         }
@@ -98,7 +98,7 @@ fn a_reader_comes_back_while_a_writer_waits() {
 #[test]
 fn a_waiter_that_gives_up_passes_its_call_on() {
     let unlock = |lock: &Guarded| {
-        let mut first = pin!(lock.permits.take(WRITE, WaitReason::Mutex));
+        let mut first = pin!(lock.permits.take(WRITE, WaitReason::Mutex, ()));
         assert!(first.as_mut().poll_turn(Waker::noop()).is_pending());
         lock.finish_writing();
     };

@@ -96,15 +96,16 @@ impl Permits {
         }
     }
 
-    /// Waits for the permits. The caller must [give them back](Self::give_back).
+    /// Waits for the permits, and yields the `guard` that will [give them back](Self::give_back).
     #[inline]
     #[track_caller]
-    pub(super) fn take(&self, request: Request, reason: WaitReason) -> Take<'_> {
+    pub(super) fn take<F>(&self, request: Request, reason: WaitReason, guard: F) -> Take<'_, F> {
         Take {
             permits: self,
             request,
             reason,
             site: Location::caller(),
+            guard,
             waiter: None,
         }
     }
@@ -122,8 +123,13 @@ impl Permits {
         // Releases the holder's writes to `grab`.
         let state = self.state.fetch_sub(request.permits << FLAG_BITS, Release);
         if state & NOTIFY != 0 {
-            self.settle(now(), false);
+            self.notify();
         }
+    }
+
+    #[cold]
+    fn notify(&self) {
+        self.settle(now(), false);
     }
 
     /// Takes `permits` if none of `gates` is set and `spare` more would still be free.
@@ -163,12 +169,12 @@ impl Permits {
         if waiter.is_none() && self.grab(request.permits, request.gates, 0).is_ok() {
             return Poll::Ready(());
         }
-        self.poll_in_line(request, waiter, waker.clone())
+        self.poll_in_line(request, waiter, waker)
     }
 
     #[cold]
-    fn poll_in_line(&self, request: Request, mut slot: Slot<'_>, waker: Waker) -> Poll<()> {
-        let now = now();
+    fn poll_in_line(&self, request: Request, mut slot: Slot<'_>, waker: &Waker) -> Poll<()> {
+        let (waker, now) = (waker.clone(), now());
         let mut line = self.line().lock();
         let taken = match slot.as_mut().as_pin_mut() {
             None => self.admit(&mut line, request),
@@ -214,7 +220,7 @@ impl Permits {
         let _waker = unsafe { line.waiters.remove(&waiter) };
         line.close_call(waiter.value());
         drop(line);
-        self.settle(now(), false);
+        self.notify();
     }
 
     /// Calls the waiters that fit, and brings the flags up to date. `refused` says that somebody
@@ -251,16 +257,17 @@ type Slot<'a> = Pin<&'a mut Option<Waiter<Ticket>>>;
 
 pin_project! {
     /// The future of [`Permits::take`].
-    pub(super) struct Take<'a> {
+    pub(super) struct Take<'a, F> {
         permits: &'a Permits,
         request: Request,
         reason: WaitReason,
         site: &'static Location<'static>,
+        guard: F,
         #[pin]
         waiter: Option<Waiter<Ticket>>,
     }
 
-    impl PinnedDrop for Take<'_> {
+    impl<F> PinnedDrop for Take<'_, F> {
         #[inline]
         fn drop(this: Pin<&mut Self>) {
             let this = this.project();
@@ -271,7 +278,7 @@ pin_project! {
     }
 }
 
-impl Take<'_> {
+impl<F> Take<'_, F> {
     #[inline]
     fn poll_turn(self: Pin<&mut Self>, waker: &Waker) -> Poll<()> {
         let this = self.project();
@@ -279,16 +286,16 @@ impl Take<'_> {
     }
 }
 
-impl Future for Take<'_> {
-    type Output = ();
+impl<F: Fn() -> G, G> Future for Take<'_, F> {
+    type Output = G;
 
-    #[inline]
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+    #[inline(always)]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<G> {
         ready!(budget::spend(cx));
         let turn = self.as_mut().poll_turn(cx.waker());
         if turn.is_pending() {
             wait::note(self.reason, self.site);
         }
-        turn
+        turn.map(|()| (self.guard)())
     }
 }
