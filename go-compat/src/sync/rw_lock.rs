@@ -10,7 +10,7 @@ use gosched_executor::wait::WaitReason;
 
 use super::permits::{Permits, Request};
 
-const READ: Request = Request::in_turn(1);
+const READ: Request = Request::SHARED;
 const WRITE: Request = Request::EXCLUSIVE;
 
 /// A lock for many readers or one writer: Go's `RWMutex`, owning its data.

@@ -39,7 +39,7 @@ struct Pool {
 }
 
 impl Semaphore {
-    /// A semaphore with `capacity` free. Numbers above 2<sup>60</sup> count as that.
+    /// A semaphore with `capacity` free. Numbers above 2<sup>59</sup> count as that.
     pub fn new(capacity: usize) -> Self {
         Self(Arc::new(Pool {
             permits: Permits::limited_to(capacity),

@@ -7,7 +7,7 @@
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
-use super::{ALL, NOTIFY, OCCUPIED, RESERVED};
+use super::{ALL, NOTIFY, OCCUPIED, RESERVED, Request, WRITER};
 use crate::wait::WaitList;
 
 /// How long a waiter may be passed by newcomers: Go's starvation threshold.
@@ -17,7 +17,7 @@ const MOST_PASSES: u8 = 64;
 
 /// What the line knows of one waiter.
 pub(super) struct Ticket {
-    permits: u64,
+    request: Request,
     since: Instant,
     /// How often it was called and found the permits gone.
     passes: u8,
@@ -27,9 +27,9 @@ pub(super) struct Ticket {
 }
 
 impl Ticket {
-    pub(super) fn new(permits: u64, since: Instant) -> Self {
+    pub(super) fn new(request: Request, since: Instant) -> Self {
         Self {
-            permits,
+            request,
             since,
             passes: 0,
             starving: false,
@@ -55,6 +55,8 @@ pub(super) struct Watch(u64);
 
 pub(super) struct Line {
     pub(super) waiters: WaitList<Ticket>,
+    /// How many of them want every permit.
+    pub(super) writers: usize,
     generation: u64,
     recent: Calls,
     /// The generation before, until it lapses.
@@ -66,6 +68,7 @@ impl Line {
     pub(super) fn new() -> Self {
         Self {
             waiters: WaitList::new(),
+            writers: 0,
             generation: 1,
             recent: Calls::default(),
             watched: None,
@@ -78,9 +81,15 @@ impl Line {
         self.recent.permits + self.watched.as_ref().map_or(0, |calls| calls.permits)
     }
 
+    /// Whether the first waiter should be called when `free` permits are.
+    ///
+    /// Readers are called in relay, each by the one before. Waking them all at once spreads them
+    /// over the cores, where they collide with the next writer and all wait again.
     pub(super) fn next_fits(&mut self, free: u64) -> bool {
         let promised = self.promised();
-        (self.waiters.front()).is_some_and(|next| promised + next.permits <= free)
+        (self.waiters.front()).is_some_and(|Ticket { request, .. }| {
+            promised + request.permits <= free && (request.gates != WRITER || promised == 0)
+        })
     }
 
     /// What the fast paths must know.
@@ -92,10 +101,14 @@ impl Line {
                 .watched
                 .as_ref()
                 .is_some_and(|calls| calls.starving > 0);
+        let writer = self.writers > 0 || self.promised() >= ALL;
         // If the next waiter could not fit beside the called ones, they will call it.
         let notify = self.next_fits(ALL);
         let flag = |flag: u64, set: bool| if set { flag } else { 0 };
-        flag(NOTIFY, notify) | flag(OCCUPIED, occupied) | flag(RESERVED, reserved)
+        flag(NOTIFY, notify)
+            | flag(OCCUPIED, occupied)
+            | flag(RESERVED, reserved)
+            | flag(WRITER, writer)
     }
 
     /// Decides whether the first waiter is starving.
@@ -113,8 +126,9 @@ impl Line {
     #[must_use = "wake it after unlocking"]
     pub(super) fn call_next(&mut self, now: Instant) -> Option<Waker> {
         self.waiters.complete_first(|ticket| {
+            self.writers -= ticket.request.writers();
             ticket.called_in = self.generation;
-            self.recent.permits += ticket.permits;
+            self.recent.permits += ticket.request.permits;
             self.recent.starving += usize::from(ticket.starving);
             self.last_call = Some(now);
         })
@@ -127,7 +141,7 @@ impl Line {
             (called_in, Some(watched)) if called_in + 1 == self.generation => watched,
             _ => return,
         };
-        calls.permits -= ticket.permits;
+        calls.permits -= ticket.request.permits;
         calls.starving -= usize::from(ticket.starving);
     }
 

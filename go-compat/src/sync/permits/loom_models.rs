@@ -9,7 +9,7 @@ use loom::future::block_on;
 
 use super::{Permits, Request};
 
-const READ: Request = Request::in_turn(1);
+const READ: Request = Request::SHARED;
 const WRITE: Request = Request::EXCLUSIVE;
 
 /// Permits and the data that they guard. loom reports a race on the data, and a lost wake-up.

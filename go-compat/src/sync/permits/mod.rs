@@ -38,10 +38,12 @@ const NOTIFY: u64 = 1;
 const OCCUPIED: u64 = 2;
 /// A waiter is starving, so nobody may barge.
 const RESERVED: u64 = 4;
-const FLAG_BITS: u32 = 3;
+/// Somebody who wants every permit is in the line or has been called.
+const WRITER: u64 = 8;
+const FLAG_BITS: u32 = 4;
 
 /// How many permits there are.
-const ALL: u64 = 1 << 60;
+const ALL: u64 = 1 << 59;
 
 fn in_use(state: u64) -> u64 {
     state >> FLAG_BITS
@@ -62,6 +64,12 @@ impl Request {
         gates: RESERVED,
     };
 
+    /// One permit, unless a writer waits.
+    pub(super) const SHARED: Self = Self {
+        permits: 1,
+        gates: WRITER,
+    };
+
     /// Some permits, after those who came earlier.
     pub(super) const fn in_turn(permits: usize) -> Self {
         let permits = permits as u64;
@@ -69,6 +77,11 @@ impl Request {
             permits: if permits < ALL { permits } else { ALL },
             gates: OCCUPIED,
         }
+    }
+
+    /// What it adds to a count of writers.
+    fn writers(self) -> usize {
+        usize::from(self.permits == ALL)
     }
 }
 
@@ -189,9 +202,12 @@ impl Permits {
             Some(waker)
         } else {
             if slot.is_none() {
-                slot.set(Some(Waiter::new(Ticket::new(request.permits, now))));
+                slot.set(Some(Waiter::new(Ticket::new(request, now))));
             }
             let mut waiter = slot.as_pin_mut().expect("filled above");
+            if waiter.status() != Status::Queued {
+                line.writers += request.writers();
+            }
             // SAFETY: this is the waiter's only list, and `Take` leaves it when dropped.
             unsafe {
                 if waiter.status() == Status::Done {
@@ -214,10 +230,13 @@ impl Permits {
 
     /// Takes a waiter that gives up out of the line, or passes its call on.
     #[cold]
-    fn leave(&self, waiter: Pin<&mut Waiter<Ticket>>) {
+    fn leave(&self, request: Request, waiter: Pin<&mut Waiter<Ticket>>) {
         let mut line = self.line().lock();
         // SAFETY: this is the waiter's only list.
-        let _waker = unsafe { line.waiters.remove(&waiter) };
+        let waker = unsafe { line.waiters.remove(&waiter) };
+        if waker.is_some() {
+            line.writers -= request.writers();
+        }
         line.close_call(waiter.value());
         drop(line);
         self.notify();
@@ -272,7 +291,7 @@ pin_project! {
         fn drop(this: Pin<&mut Self>) {
             let this = this.project();
             if let Some(waiter) = this.waiter.as_pin_mut() {
-                this.permits.leave(waiter);
+                this.permits.leave(*this.request, waiter);
             }
         }
     }
