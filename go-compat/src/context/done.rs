@@ -67,7 +67,7 @@ impl<'a> Done<'a> {
     }
 
     /// Polls without spending the budget or noting a wait.
-    fn poll_err(mut self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<Error> {
+    pub(super) fn poll_err(mut self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<Error> {
         if let Some(error) = self.attach() {
             return Poll::Ready(error);
         }

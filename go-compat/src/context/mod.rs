@@ -16,6 +16,8 @@
 mod cancel;
 mod done;
 mod error;
+#[cfg(all(test, gosched_loom))]
+mod loom_models;
 mod scope;
 
 use std::any::Any;

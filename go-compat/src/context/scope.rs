@@ -184,7 +184,7 @@ impl Scope {
     }
 
     /// Ends this scope alone. Returns whether it was live, and whether it has children.
-    #[inline]
+    #[inline(always)]
     fn mark(&self, ending: Ending) -> (bool, bool) {
         let mut state = self.state.lock();
         let (stage, has_children) = (state.summary(), !state.children.is_empty());
