@@ -9,6 +9,7 @@ use std::ops::{Deref, DerefMut};
 use gosched_executor::wait::WaitReason;
 
 use super::permits::{Permits, Request};
+use crate::primitives::const_fn;
 
 /// A lock that owns its data and may be held across an `.await`.
 ///
@@ -41,11 +42,13 @@ pub struct Mutex<T: ?Sized> {
 unsafe impl<T: ?Sized + Send> Sync for Mutex<T> {}
 
 impl<T> Mutex<T> {
-    /// An unlocked mutex.
-    pub const fn new(value: T) -> Self {
-        Self {
-            permits: Permits::new(),
-            data: UnsafeCell::new(value),
+    const_fn! {
+        /// An unlocked mutex.
+        pub fn new(value: T) -> Self {
+            Self {
+                permits: Permits::new(),
+                data: UnsafeCell::new(value),
+            }
         }
     }
 

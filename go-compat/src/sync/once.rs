@@ -8,6 +8,7 @@ use futures::FutureExt;
 use gosched_executor::wait::WaitReason;
 
 use super::permits::{Permits, Request};
+use crate::primitives::const_fn;
 
 /// Runs one future, however many goroutines offer one: Go's `Once` and `OnceValue`.
 ///
@@ -40,11 +41,13 @@ impl Once {
 }
 
 impl<T> Once<T> {
-    /// A `Once` that has not run.
-    pub const fn new() -> Self {
-        Self {
-            outcome: OnceLock::new(),
-            turns: Permits::new(),
+    const_fn! {
+        /// A `Once` that has not run.
+        pub fn new() -> Self {
+            Self {
+                outcome: OnceLock::new(),
+                turns: Permits::new(),
+            }
         }
     }
 

@@ -9,6 +9,7 @@ use gosched_executor::block_on;
 use gosched_executor::wait::WaitReason;
 
 use super::permits::{Permits, Request};
+use crate::primitives::const_fn;
 
 const READ: Request = Request::SHARED;
 const WRITE: Request = Request::EXCLUSIVE;
@@ -39,11 +40,13 @@ pub struct RwLock<T: ?Sized> {
 unsafe impl<T: ?Sized + Send + Sync> Sync for RwLock<T> {}
 
 impl<T> RwLock<T> {
-    /// An unlocked lock.
-    pub const fn new(value: T) -> Self {
-        Self {
-            permits: Permits::new(),
-            data: UnsafeCell::new(value),
+    const_fn! {
+        /// An unlocked lock.
+        pub fn new(value: T) -> Self {
+            Self {
+                permits: Permits::new(),
+                data: UnsafeCell::new(value),
+            }
         }
     }
 

@@ -28,6 +28,7 @@ use pin_project_lite::pin_project;
 
 use crate::primitives::atomic::AtomicU64;
 use crate::primitives::atomic::Ordering::{Acquire, Relaxed, Release};
+use crate::primitives::const_fn;
 use crate::wait::{Status, Waiter, wake_each};
 use line::{Line, Ticket};
 use watchdog::{WatchedLine, now};
@@ -95,13 +96,13 @@ pub(super) struct Permits {
 }
 
 impl Permits {
-    crate::primitives::const_fn! {
+    const_fn! {
         pub(super) fn new() -> Self {
             Self::limited_to(usize::MAX)
         }
     }
 
-    crate::primitives::const_fn! {
+    const_fn! {
         /// Permits of which all but `capacity` are in use for ever.
         pub(super) fn limited_to(capacity: usize) -> Self {
             let withheld = ALL - Request::in_turn(capacity).permits;
