@@ -31,6 +31,9 @@ mod recv;
 mod send;
 mod sender;
 
+#[cfg(all(test, gosched_loom))]
+mod loom_models;
+
 use std::sync::Arc;
 
 use channel::Channel;
