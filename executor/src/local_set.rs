@@ -14,7 +14,7 @@ use concurrent_queue::ConcurrentQueue;
 use futures::task::AtomicWaker;
 
 use crate::context;
-use crate::goroutine::{self, Goroutine, Home, JoinHandle, Kind, Registry, Runnable};
+use crate::goroutine::{self, Goroutine, Home, JoinHandle, Kind, Registry, Runnable, Running};
 use crate::panic::Panic;
 
 /// Goroutines polled before the set lets its own poller get on with other things.
@@ -37,6 +37,7 @@ pub(crate) struct LocalHome {
     queue: ConcurrentQueue<Runnable>,
     poller: AtomicWaker,
     pub(crate) parked: Registry,
+    pub(crate) running: Running,
     alive: AtomicUsize,
     closing: AtomicBool,
 }
@@ -47,6 +48,7 @@ impl Default for LocalHome {
             queue: ConcurrentQueue::unbounded(),
             poller: AtomicWaker::new(),
             parked: Registry::default(),
+            running: Running::default(),
             alive: AtomicUsize::new(0),
             closing: AtomicBool::new(false),
         }
@@ -87,7 +89,11 @@ impl LocalSet {
         }
         // Unregistered meanwhile, so that wake-ups within the set do not wake its poller.
         drop(self.home.poller.take());
-        self.queued().take(BATCH).for_each(goroutine::run);
+        for runnable in self.queued().take(BATCH) {
+            self.home.running.set(Some(runnable.metadata()));
+            goroutine::run(runnable);
+        }
+        self.home.running.set(None);
         self.home.poller.register(cx.waker());
         if !self.home.queue.is_empty() {
             cx.waker().wake_by_ref();

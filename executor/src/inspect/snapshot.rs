@@ -2,7 +2,8 @@
 //!
 //! One that has ever parked is in a registry. Any other is in its first poll, which its thread
 //! advertises, or in a run queue. A queue can be read only by taking from it, so a dump takes the
-//! queued goroutines as a thief would, and then puts them on the global queue.
+//! queued goroutines as a thief would, and then puts them on the global queue. It leaves the queue
+//! of a `LocalSet` alone, and so lists a goroutine of one only from its first poll.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
@@ -85,7 +86,8 @@ impl Dump {
 }
 
 fn collect(scheduler: &Arc<Scheduler>, found: &mut Vec<GoroutineInfo>) {
-    let mut polling = polls_in_progress(scheduler);
+    let sets = scheduler.local_sets.all();
+    let mut polling = polls_in_progress(scheduler, &sets);
     let now = Stamp::of(scheduler.clock.now());
     let mut add = |goroutine: &Goroutine, state| {
         found.push(GoroutineInfo {
@@ -107,7 +109,6 @@ fn collect(scheduler: &Arc<Scheduler>, found: &mut Vec<GoroutineInfo>) {
     scheduler.put_back(queued);
     drop(guard);
 
-    let sets = scheduler.local_sets.all();
     let processors = scheduler.processors.iter();
     let registries = processors.map(|processor| &*processor.parked);
     for registry in registries.chain(sets.iter().map(|set| &set.parked)) {
@@ -132,7 +133,10 @@ fn collect(scheduler: &Arc<Scheduler>, found: &mut Vec<GoroutineInfo>) {
     }));
 }
 
-fn polls_in_progress(scheduler: &Scheduler) -> BTreeMap<GoroutineId, (GoroutineState, Site)> {
+fn polls_in_progress(
+    scheduler: &Scheduler,
+    sets: &[Arc<LocalHome>],
+) -> BTreeMap<GoroutineId, (GoroutineState, Site)> {
     let machines = scheduler.idle.machines();
     let on_machines = machines.iter().filter_map(|machine| {
         machine.status.poll()?;
@@ -145,9 +149,10 @@ fn polls_in_progress(scheduler: &Scheduler) -> BTreeMap<GoroutineId, (GoroutineS
         };
         Some((machine.running()?, state))
     });
-    let on_caller = (scheduler.caller.iter())
-        .filter_map(|caller| Some((caller.running.get()?, GoroutineState::Running)));
-    let polls = on_machines.chain(on_caller);
+    let caller = scheduler.caller.iter().map(|caller| &caller.running);
+    let elsewhere = (caller.chain(sets.iter().map(|set| &set.running)))
+        .filter_map(|running| Some((running.get()?, GoroutineState::Running)));
+    let polls = on_machines.chain(elsewhere);
     polls
         .map(|((id, site), state)| (id, (state, site)))
         .collect()

@@ -143,10 +143,16 @@ struct Escaper<'a, 'b>(&'a mut fmt::Formatter<'b>);
 
 impl Write for Escaper<'_, '_> {
     fn write_str(&mut self, mut text: &str) -> fmt::Result {
-        // `<` too, for the viewers that paste a trace into a page.
-        let is_special = |byte| matches!(byte, ..b' ' | b'"' | b'\\' | b'<');
+        let is_special = |byte| matches!(byte, ..b' ' | b'"' | b'\\');
         while let Some(at) = text.bytes().position(is_special) {
-            write!(self.0, "{}\\u{:04x}", &text[..at], text.as_bytes()[at])?;
+            self.0.write_str(&text[..at])?;
+            // The short forms where there are any: Perfetto shows the long one as it is.
+            match text.as_bytes()[at] {
+                byte @ (b'"' | b'\\' | b'\n' | b'\r' | b'\t') => {
+                    write!(self.0, "{}", byte.escape_ascii())
+                }
+                byte => write!(self.0, "\\u{byte:04x}"),
+            }?;
             text = &text[at + 1..];
         }
         self.0.write_str(text)

@@ -1,0 +1,101 @@
+//! Programs to signal, trace and time.
+
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Barrier, mpsc};
+use std::time::{Duration, Instant};
+use std::{future, hint, thread};
+
+use gosched::runtime::{self, named};
+use gosched::sync::WaitGroup;
+use gosched::{blocking, go, spawn, time, yield_now};
+use signal_hook::consts::SIGQUIT;
+
+/// No poll ever returns.
+pub(crate) async fn stuck_workers() {
+    let arrived = Arc::new(Barrier::new(3));
+    for name in ["first", "second"] {
+        let arrived = arrived.clone();
+        go(named(name, async move {
+            arrived.wait();
+            loop {
+                thread::park();
+            }
+        }));
+    }
+    arrived.wait();
+    println!("ready");
+    loop {
+        thread::park();
+    }
+}
+
+pub(crate) async fn own_quit_handler() {
+    let caught = Arc::new(AtomicBool::new(false));
+    signal_hook::flag::register(SIGQUIT, caught.clone()).unwrap();
+    println!("ready");
+    while !caught.load(SeqCst) {
+        time::sleep(Duration::from_millis(1)).await;
+    }
+    // Time for a dump, if one were coming.
+    time::sleep(Duration::from_millis(200)).await;
+}
+
+pub(crate) async fn quit_listener() {
+    let signals = gosched::signal::notify([SIGQUIT]).unwrap();
+    println!("ready");
+    assert_eq!(signals.recv().await, Some(SIGQUIT));
+}
+
+/// On one P, the answer can come only after a hand-off.
+pub(crate) async fn hand_off() {
+    let (answer, answered) = mpsc::channel();
+    let asker = named("</script>\"a\\b\"\n\u{0}é", async move {
+        go(named("answerer", async move { answer.send(()).unwrap() }));
+        blocking(|| answered.recv().unwrap());
+    });
+    spawn(asker).await.unwrap();
+}
+
+/// On two Ps, and with enough polls to fill a lane several times.
+pub(crate) async fn stealing() {
+    while runtime::stats().steals == 0 {
+        let workers = WaitGroup::new();
+        for _ in 0..100 {
+            workers.go(async {
+                let start = Instant::now();
+                while start.elapsed() < Duration::from_micros(50) {
+                    hint::spin_loop();
+                }
+            });
+        }
+        workers.wait().await;
+    }
+    let yields = named("yielder", async {
+        for _ in 0..10_000 {
+            yield_now().await;
+        }
+    });
+    spawn(yields).await.unwrap();
+}
+
+pub(crate) async fn panicking() {
+    go(named("doomed", async { panic!("on purpose") }));
+    future::pending().await
+}
+
+/// Prints the dump of `GOROUTINES` parked goroutines, and how long that took.
+pub(crate) async fn crowd() {
+    let count = std::env::var("GOROUTINES").unwrap().parse().unwrap();
+    let gate = WaitGroup::new();
+    gate.add(1);
+    for _ in 0..count {
+        let gate = gate.clone();
+        go(async move { gate.wait().await });
+    }
+    while runtime::stats().polls <= count {
+        thread::sleep(Duration::from_millis(1));
+    }
+    let start = Instant::now();
+    let dump = runtime::dump().to_string();
+    println!("{dump}\nin {:?}", start.elapsed());
+}

@@ -1,0 +1,52 @@
+//! Whole programs for `tests/inspect`, which cannot share a process with a test harness's threads.
+//! The first argument names one. With a second, `main` is not `Send`.
+
+mod bugs;
+mod correct;
+mod observed;
+
+use std::env;
+use std::pin::Pin;
+use std::rc::Rc;
+
+type Program = Pin<Box<dyn Future<Output = ()> + Send>>;
+
+macro_rules! programs {
+    ($($module:ident: $($name:ident),*;)*) => {
+        fn chosen() -> Program {
+            match env::args().nth(1).as_deref() {
+                $($(Some(stringify!($name)) => Box::pin($module::$name()),)*)*
+                other => panic!("no program is called {other:?}"),
+            }
+        }
+    };
+}
+
+programs! {
+    bugs: forgotten_close, lock_order_inversion, sender_leaked_by_a_timeout, missing_done,
+        recursive_read_lock, send_before_the_receiver_starts, wait_before_draining, lost_signal,
+        nil_channel, forgotten_cancel, leaked_permit, recursive_once, in_another_runtime,
+        beside_an_idle_socket;
+    correct: foreign_thread, relay_of_threads, foreign_timer, own_timer, standard_input,
+        blocking_call, unannounced_call, socket, timer_of_another_runtime, work_on_main;
+    observed: stuck_workers, own_quit_handler, quit_listener, hand_off, stealing, panicking, crowd;
+}
+
+#[gosched::main]
+async fn as_goroutine() {
+    chosen().await;
+}
+
+#[gosched::main]
+async fn in_place() {
+    let not_send = Rc::new(());
+    chosen().await;
+    drop(not_send);
+}
+
+fn main() -> std::process::ExitCode {
+    match env::args().nth(2) {
+        None => as_goroutine(),
+        Some(_) => in_place(),
+    }
+}
