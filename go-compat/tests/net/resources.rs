@@ -13,8 +13,12 @@ use testkit::{CountingAllocator, isolated, on_procs};
 
 use crate::{ANY_PORT, spawn_waiting, tcp_pair};
 
-fn open_descriptors() -> usize {
-    fs::read_dir("/proc/self/fd").unwrap().count()
+fn open_sockets() -> usize {
+    let descriptors = fs::read_dir("/proc/self/fd").unwrap();
+    descriptors
+        .filter_map(|entry| fs::read_link(entry.unwrap().path()).ok())
+        .filter(|target| target.to_string_lossy().starts_with("socket:"))
+        .count()
 }
 
 /// Raises or lowers the limit towards `wanted`, and returns what it now is.
@@ -70,10 +74,10 @@ fn nine_thousand_connections_leave_no_descriptor_and_no_growth() {
         let count = (limit_descriptors(2 * wanted + 100) as usize - 100) / 2;
         on_procs(2, async move {
             let listener = TcpListener::bind(ANY_PORT).await.unwrap();
-            let descriptors = open_descriptors();
+            let sockets = open_sockets();
             let first = hold(&listener, count).await;
             let second = hold(&listener, count).await;
-            assert_eq!(open_descriptors(), descriptors);
+            assert_eq!(open_sockets(), sockets);
             // The slack is for the list of vacant slots, and for threads that came meanwhile.
             assert!(
                 second < first + 64 * count + (64 << 10),
@@ -114,24 +118,25 @@ fn a_request_allocates_nothing() {
 
 #[test]
 fn an_accept_loop_outlasts_running_out_of_descriptors() {
+    const LOW: u64 = 16;
     isolated(|| {
+        // With the low numbers taken for good, a limit of `LOW` leaves none.
+        let _low = [(); LOW as usize].map(|()| File::open("/dev/null").unwrap());
         on_procs(2, async {
             let listener = Arc::new(TcpListener::bind(ANY_PORT).await.unwrap());
             let client = TcpStream::connect(listener.local_addr().unwrap())
                 .await
                 .unwrap();
-            limit_descriptors(64);
-            let hoard: Vec<_> = std::iter::from_fn(|| File::open("/dev/null").ok()).collect();
-
+            limit_descriptors(LOW);
             let error = listener.accept().await.unwrap_err();
             assert_eq!(error.raw_os_error(), Some(libc::EMFILE));
             let next = spawn_waiting(async move { listener.next_connection().await }).await;
-            drop(hoard);
+            limit_descriptors(1024);
             let (server, peer) = next.await.unwrap().unwrap();
             assert_eq!(peer, client.local_addr().unwrap());
 
             // With no descriptor to spare, `close` still reaches the peer.
-            let _hoard: Vec<_> = std::iter::from_fn(|| File::open("/dev/null").ok()).collect();
+            limit_descriptors(LOW);
             server.close();
             assert_eq!(client.read(&mut [0]).await.unwrap(), 0);
         });

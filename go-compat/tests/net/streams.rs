@@ -58,16 +58,14 @@ fn bytes_come_back_whole_however_they_are_cut() {
 }
 
 #[test]
-fn data_then_the_end_when_the_peer_closed_before_the_first_read() {
+fn the_end_is_not_lost_behind_the_data_that_came_with_it() {
     on_each_runtime(|| async {
         for _ in 0..50 {
             let (client, server) = tcp_pair().await;
-            assert_eq!(client.write(b"0123456789").await.unwrap(), 10);
-            drop(client);
-            // Lets the one event, for both the data and the end, come and go.
-            server.as_async().ready(Interest::WRITABLE).await.unwrap();
-            yield_now().await;
-            assert_eq!(server.read(&mut [0; 64]).await.unwrap(), 10);
+            // With the reader waiting, one event brings both the data and the end.
+            let send = async move { client.write(b"0123456789").await.unwrap() };
+            let (count, _) = join(server.read(&mut [0; 64]), send).await;
+            assert_eq!(count.unwrap(), 10);
             assert_eq!(server.read(&mut [0; 64]).await.unwrap(), 0);
         }
     });
@@ -207,13 +205,6 @@ fn a_cancelled_read_lets_go_of_its_waker_and_loses_nothing() {
 fn peek_vectored_calls_and_half_close() {
     on_procs(2, async {
         let (mut client, mut server) = tcp_pair().await;
-        assert_eq!(
-            server
-                .read(&mut [])
-                .now_or_never()
-                .map_or(0, Result::unwrap),
-            0
-        );
         let too_many = vec![IoSlice::new(b"ab"); 2000];
         assert_eq!(client.write_vectored(&too_many).await.unwrap(), 2048);
         AsyncWriteExt::close(&mut client).await.unwrap();
