@@ -1,6 +1,6 @@
 //! Who listens for which signal.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::ffi::c_int;
 use std::io;
 use std::panic::{self, AssertUnwindSafe};
@@ -77,7 +77,7 @@ pub(super) fn listen(signals: Vec<c_int>, sink: Sink) -> io::Result<()> {
         vacant => vacant.insert(Catcher::start(deliver)?),
     };
     for &signal in &signals {
-        if !registry.caught.contains_key(&signal) {
+        if let Entry::Vacant(entry) = registry.caught.entry(signal) {
             let was_default = has_default_action(signal);
             catcher.catch(signal).map_err(|error| {
                 io::Error::new(
@@ -85,7 +85,7 @@ pub(super) fn listen(signals: Vec<c_int>, sink: Sink) -> io::Result<()> {
                     format!("{} cannot be caught: {error}", name(signal)),
                 )
             })?;
-            registry.caught.insert(signal, was_default);
+            entry.insert(was_default);
         }
     }
     registry
