@@ -79,3 +79,7 @@ struct Channels;
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../tests/runtime/rejected.md")]
+struct RejectedPrograms;

@@ -1,9 +1,4 @@
-//! What the compiler must refuse.
-
-#[test]
-fn what_is_not_send_or_does_not_live_long_enough_is_rejected() {
-    trybuild::TestCases::new().compile_fail("tests/runtime/rejected/*.rs");
-}
+//! Which types may cross threads. `rejected.md` has the calls that the compiler must refuse.
 
 /// Compiles only if the type lacks the trait, since otherwise `_` is ambiguous.
 macro_rules! assert_not {

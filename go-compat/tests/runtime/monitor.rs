@@ -89,8 +89,10 @@ fn nothing_is_handed_off_while_nothing_waits() {
         let _silent = reader(&Count::default()).await;
         time::sleep(MS).await;
         let before = stats().handoffs;
-        thread::sleep(50 * MS);
-        compute_for(50 * MS);
+        for hold in [thread::sleep, compute_for].repeat(3) {
+            hold(20 * MS);
+            yield_now().await;
+        }
         // One may have been under way, for the sleep above.
         assert!(stats().handoffs - before <= 1);
     });
@@ -248,6 +250,23 @@ fn a_timer_and_a_socket_wait_for_a_few_short_blocks_and_not_for_a_thousand() {
         stop.add();
         // At worst a checkpoint's turns and then one ring.
         assert!(waits.iter().all(|&wait| wait < 500), "{waits:?}");
+    });
+}
+
+#[test]
+fn goroutines_that_spin_for_one_behind_them_in_the_queue_all_finish() {
+    on_procs(2, async {
+        let (arrived, flag) = (Count::default(), Count::default());
+        let spinner = |_| {
+            let (arrived, flag) = (arrived.clone(), flag.clone());
+            spawn(async move {
+                match arrived.add() {
+                    257 => _ = flag.add(),
+                    _ => flag.spin_until(1),
+                }
+            })
+        };
+        join_all((0..257).map(spinner)).await;
     });
 }
 

@@ -88,7 +88,8 @@ impl World {
             6 => {
                 // Sometimes more than a ring holds.
                 let child = |message| spawn(async { message });
-                for child in Vec::from_iter((0..random.u16(..400)).map(|_| child(self.message()))) {
+                let children = (0..random.u16(..400)).map(|_| child(self.message()));
+                for child in Vec::from_iter(children) {
                     _ = child.await;
                 }
             }
