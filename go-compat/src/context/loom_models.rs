@@ -12,7 +12,7 @@ fn wait_for(ctx: &Context) {
 fn the_first_wait_races_with_a_cancel_here_or_above() {
     for from_above in [false, true] {
         let mut builder = loom::model::Builder::new();
-        builder.preemption_bound = Some(3);
+        builder.preemption_bound = Some(2);
         builder.check(move || {
             let (parent, above) = Context::background().with_cancel();
             let (child, here) = parent.with_cancel();

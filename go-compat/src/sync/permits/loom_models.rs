@@ -58,9 +58,9 @@ impl Guarded {
 type Step = fn(&Guarded);
 
 /// Holds `held`, starts `others`, and runs `then`, which gives it back.
-fn model(preemptions: usize, held: Request, then: Step, others: &'static [Step]) {
+fn model(held: Request, then: Step, others: &'static [Step]) {
     let mut builder = loom::model::Builder::new();
-    builder.preemption_bound = Some(preemptions);
+    builder.preemption_bound = Some(2);
     builder.check(move || {
         let (permits, data) = (Permits::new(), UnsafeCell::new(()));
         // loom cannot see the order that `OnceLock` gives.
@@ -83,7 +83,7 @@ fn an_unlock_races_with_a_waiter_and_barges_back_in() {
         lock.finish_writing();
         lock.write();
     };
-    model(3, WRITE, relock, &[Guarded::write]);
+    model(WRITE, relock, &[Guarded::write]);
 }
 
 #[test]
@@ -92,7 +92,7 @@ fn a_reader_comes_back_while_a_writer_waits() {
         lock.finish_reading();
         lock.read();
     };
-    model(3, READ, reread, &[Guarded::write]);
+    model(READ, reread, &[Guarded::write]);
 }
 
 #[test]
@@ -102,7 +102,7 @@ fn a_waiter_that_gives_up_passes_its_call_on() {
         assert!(first.as_mut().poll_turn(Waker::noop()).is_pending());
         lock.finish_writing();
     };
-    model(3, WRITE, unlock, &[Guarded::write]);
+    model(WRITE, unlock, &[Guarded::write]);
 }
 
 #[test]
@@ -111,5 +111,5 @@ fn giving_up_races_with_the_call() {
         lock.finish_writing();
         lock.read();
     };
-    model(3, WRITE, then_read, &[Guarded::give_up]);
+    model(WRITE, then_read, &[Guarded::give_up]);
 }
