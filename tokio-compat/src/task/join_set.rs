@@ -269,6 +269,9 @@ impl<T: 'static> JoinSet<T> {
     }
 }
 
+// An output is never pinned.
+impl<T> Unpin for JoinSet<T> {}
+
 impl<T> Drop for JoinSet<T> {
     fn drop(&mut self) {
         self.abort_all();

@@ -1,6 +1,7 @@
 //! Well-known crates, used as an application uses them. `run` starts the servers that these need,
 //! and says which runtime's threads to expect.
 
+mod adapters;
 mod databases;
 mod grpc;
 mod web;
