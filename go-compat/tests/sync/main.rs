@@ -13,3 +13,4 @@ mod support;
 mod timer;
 mod tree_model;
 mod wait_group;
+mod wait_reasons;
