@@ -129,6 +129,10 @@ impl Rest {
         let mut rest = Self::default();
         // The threads of a runtime that is closing come and go, and so count as strangers.
         for scheduler in Scheduler::all().iter().filter(|it| !it.is_closing()) {
+            // These hooks are user code that no count shows.
+            if scheduler.config.on_park.is_some() || scheduler.config.on_unpark.is_some() {
+                return None;
+            }
             let stays = || -> Vec<_> {
                 let machines = scheduler.idle.machines().into_iter();
                 machines.map(|it| (it.id, it.status.stays())).collect()

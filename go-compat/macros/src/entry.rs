@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::parse::Parser;
-use syn::{Error, Expr, Ident, ItemFn, Result, ReturnType, parse_quote};
+use syn::{parse_quote, Error, Expr, Ident, ItemFn, Result, ReturnType};
 
 const UNKNOWN_TEST_OPTION: &str =
     "unknown option; expected `procs = N`, `virtual_time`, `seed = N` or `seeds = N`";
