@@ -146,6 +146,16 @@ pub(crate) async fn join_all<T>(handles: impl IntoIterator<Item = JoinHandle<T>>
     outputs
 }
 
+/// Starts `count` goroutines that each `hold` a thread until all have arrived.
+pub(crate) async fn meeting(count: usize, hold: fn(&Count, usize)) {
+    let arrived = Count::default();
+    let arrive = |arrived: Count| async move {
+        arrived.add();
+        hold(&arrived, count);
+    };
+    join_all((0..count).map(|_| spawn(arrive(arrived.clone())))).await;
+}
+
 /// Spawns `future`, and returns once it has had its first poll.
 pub(crate) async fn started<F>(future: F) -> JoinHandle<F::Output>
 where

@@ -9,16 +9,6 @@ use testkit::{PROCS, on_procs, on_runtime};
 
 use crate::support::*;
 
-/// Has `count` goroutines hold a thread each at the same time.
-async fn block_together(count: usize) {
-    let arrived = Count::default();
-    let arrive = |arrived: Count| async move {
-        arrived.add();
-        arrived.block_until(count);
-    };
-    join_all((0..count).map(|_| spawn(arrive(arrived.clone())))).await;
-}
-
 async fn spares_retire() {
     while stats().threads > stats().procs + 1 {
         time::sleep(100 * MS).await;
@@ -32,12 +22,12 @@ fn spare_threads_are_reused_and_then_retire() {
     let (started, stopped) = (starts.clone(), stops.clone());
     on_runtime(builder, async move {
         for _ in 0..10 {
-            block_together(20).await;
+            meeting(20, Count::block_until).await;
         }
         assert!((20..60).contains(&started.get()), "{started:?}");
         spares_retire().await;
         blocking(|| stopped.block_until(17));
-        block_together(20).await;
+        meeting(20, Count::block_until).await;
     });
     assert_eq!(starts.get(), stops.get());
 }
@@ -122,7 +112,7 @@ fn gomaxprocs_returns_the_previous_value_and_zero_only_asks() {
 fn growing_adds_parallelism_and_shrinking_takes_it_away() {
     on_runtime(procs(1).monitor(false), async {
         gomaxprocs(8);
-        block_together(8).await;
+        meeting(8, Count::block_until).await;
         gomaxprocs(1);
         // A P retires at its next checkpoint, and its M then rests.
         while stats().threads - stats().idle_threads > 1 {

@@ -10,16 +10,6 @@ use testkit::{DropCounter, PROCS, deadline, on_each_runtime, on_runtime};
 
 use crate::support::*;
 
-/// Starts `count` goroutines that each hold a thread until all have arrived.
-async fn meeting(count: usize) {
-    let arrived = Count::default();
-    let arrive = |arrived: Count| async move {
-        arrived.add();
-        arrived.spin_until(count);
-    };
-    join_all((0..count).map(|_| spawn(arrive(arrived.clone())))).await;
-}
-
 /// go#45867, go#60693
 #[test]
 fn as_many_goroutines_as_ps_all_get_one_while_workers_are_parking() {
@@ -29,8 +19,10 @@ fn as_many_goroutines_as_ps_all_get_one_while_workers_are_parking() {
             for round in 0..rounds {
                 // From outside and then from a worker, at every stage of falling asleep.
                 compute_for(MS * (round % 40) / 1000);
-                runtime.block_on(meeting(count));
-                runtime.block_on(runtime.spawn(meeting(count))).unwrap();
+                runtime.block_on(meeting(count, Count::spin_until));
+                runtime
+                    .block_on(runtime.spawn(meeting(count, Count::spin_until)))
+                    .unwrap();
             }
         });
     }
