@@ -13,6 +13,9 @@ pub(super) const TIME_SLICE: Duration = Duration::from_millis(1);
 /// How long a poll may last when the OS tells us nothing about it. Go's time slice.
 const BLIND_SLICE: Duration = Duration::from_millis(10);
 
+/// How long a sleeping poll keeps a P that nobody wants.
+const DORMANT_AFTER: Duration = Duration::from_secs(1);
+
 /// The period of the monitor right after a hand-off, and the gap between two sightings of a poll.
 pub(super) const QUICKEST: Duration = Duration::from_micros(30);
 /// Its period when nothing has blocked for a while: just inside the 10 ms that we promise.
@@ -65,10 +68,17 @@ pub(super) fn classify(evidence: Evidence) -> Option<BlockKind> {
     }
 }
 
+/// Whether the poll has slept for so long that it may never end, as a read of stdin might not.
+pub(super) fn is_dormant(kind: BlockKind, held: Duration) -> bool {
+    kind != BlockKind::Computing && held >= DORMANT_AFTER
+}
+
 /// What is held up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Demand {
     Nothing,
+    /// Only the monitor, which cannot sleep for good while a P is held.
+    Rest,
     Goroutines,
     /// A timer is due, or a descriptor is ready.
     Events,

@@ -55,8 +55,8 @@ struct Sighting {
 #[derive(Default)]
 struct Outlook {
     saw_new_poll: bool,
-    /// A poll has lasted and still holds its P.
-    saw_long_poll: bool,
+    /// The age of the youngest poll that has lasted and still holds its P.
+    long_poll: Option<Duration>,
 }
 
 impl<'a> Rounds<'a> {
@@ -128,7 +128,7 @@ impl<'a> Rounds<'a> {
         if let Some(threshold) = self.scheduler.config.reporter.threshold() {
             period = period.min((threshold / 3).max(NEEDS_SECOND_LOOK));
         }
-        if outlook.saw_long_poll {
+        if let Some(held) = outlook.long_poll {
             // The next timer may be the first thing that it holds up.
             let timer = self
                 .scheduler
@@ -136,7 +136,7 @@ impl<'a> Rounds<'a> {
                 .real_timeout()
                 .filter(|left| !left.is_zero());
             period = period
-                .min(TIME_SLICE)
+                .min(TIME_SLICE.max(held / 32))
                 .min(timer.map_or(SLOWEST, |left| left.max(QUICKEST)));
         }
         period
@@ -178,7 +178,8 @@ impl<'a> Rounds<'a> {
             if !self.is_on_a_streak(now) && now - sighting.first_seen < QUICKEST / 2 {
                 outlook.saw_new_poll = true;
             } else if !self.examine(index, machine, &mut sighting, now) {
-                outlook.saw_long_poll = true;
+                let held = now - sighting.first_seen;
+                outlook.long_poll = Some(outlook.long_poll.map_or(held, |other| other.min(held)));
             }
             self.sightings[index] = Some(sighting);
         }
@@ -217,7 +218,8 @@ impl<'a> Rounds<'a> {
             after: sighting.after,
             kind,
         });
-        if scheduler.idle.idle_procs() > 0 {
+        let dormant = kind.is_some_and(|kind| decision::is_dormant(kind, evidence.held));
+        if scheduler.idle.idle_procs() > 0 && !dormant {
             // No thread is needed beyond the Ps' own: one for its queue, and one to watch.
             if scheduler.processors.get(index).has_queued_work() || self.is_unwatched() {
                 scheduler.share(index);
@@ -234,7 +236,11 @@ impl<'a> Rounds<'a> {
         let census = scheduler.idle.census();
         let situation = Situation {
             kind,
-            demand: self.demand(),
+            demand: self.demand().max(if dormant {
+                Demand::Rest
+            } else {
+                Demand::Nothing
+            }),
             crowd: cause.and_then(|cause| self.crowds.observe(cause, now)),
             procs: scheduler.idle.procs(),
             threads: census.threads,
@@ -256,12 +262,14 @@ impl<'a> Rounds<'a> {
         let was_full = situation
             .crowd
             .is_some_and(|crowd| crowd.is_full(situation.procs));
-        let paid = matches!(kind, BlockKind::Asleep | BlockKind::Announced) && !was_full;
-        *if paid {
-            &mut self.last_asleep
-        } else {
-            &mut self.last_wary
-        } = Some(now);
+        let paid = matches!(kind, BlockKind::Asleep | BlockKind::Announced)
+            && !was_full
+            && situation.demand > Demand::Rest;
+        if paid {
+            self.last_asleep = Some(now);
+        } else if situation.demand > Demand::Rest {
+            self.last_wary = Some(now);
+        }
         self.last_taken = paid.then(|| (machine.clone(), sighting.poll));
         if let Some(cause) = cause {
             self.crowds

@@ -26,10 +26,9 @@ impl Worker {
         }
         processor.set_offer(self.pace.offer(processor.backlog()));
 
-        let mut placement = Placement::NextThenBack;
         if self.pace.slice_is_over(now, self.is_descending()) {
-            self.end_slice();
-            placement = Placement::Back;
+            // Timers and I/O wait for the next checkpoint, when they can have run-next.
+            return self.end_slice();
         }
         // The 61st turn takes only one, and is far off when polls are slow.
         if processor.queue.len() <= HALF && !self.is_descending() {
@@ -38,8 +37,8 @@ impl Worker {
         if processor.backlog() > 1 {
             self.advertise();
         }
-        self.fire_timers(processor, now, placement);
-        self.patrol(now, placement);
+        self.fire_timers(processor, now, Placement::NextThenBack);
+        self.patrol(now, Placement::NextThenBack);
         self.find_a_watcher();
     }
 

@@ -67,9 +67,7 @@ mod tests {
         assert_eq!(steal(100, 10_000), Some((3, SHORTEST_NAP)));
         assert_eq!(steal(100, 10_000), Some((3, 2 * SHORTEST_NAP)));
         assert_eq!(steal(1, 10_000), None);
-        assert_eq!(
-            (0..20).filter_map(|_| steal(1, 100)).last(),
-            Some((3, LONGEST_NAP))
-        );
+        let naps: Vec<_> = (0..20).map(|_| steal(1, 100)).collect();
+        assert_eq!(naps[19], Some((3, LONGEST_NAP)));
     }
 }

@@ -68,6 +68,16 @@ fn an_idle_runtime_wakes_no_thread_even_for_a_timer_that_was_cancelled() {
 }
 
 #[test]
+fn a_goroutine_that_is_blocked_for_good_does_not_keep_the_monitor_awake() {
+    isolated(|| {
+        let runtime = Runtime::builder().procs(2).build().unwrap();
+        let (_never, input) = std::sync::mpsc::channel::<()>();
+        runtime.go(async move { _ = input.recv() });
+        wait_until(|| stays_asleep_for(100));
+    });
+}
+
+#[test]
 fn the_default_number_of_ps_follows_the_affinity_mask() {
     let finished = child_with(&[("GOMAXPROCS", "")], || {
         confine_to_one_cpu();
