@@ -234,10 +234,12 @@ fn a_timer_and_a_socket_wait_for_a_few_short_blocks_and_not_for_a_thousand() {
             });
         }
         let mut waits = Vec::new();
-        for _ in 0..5 {
+        for _ in 0..30 {
             let before = blocks.get();
             time::sleep(MS).await;
             waits.push(blocks.get() - before);
+            // Long enough to use up the slice that run-next shares.
+            thread::sleep(MS);
 
             let before = blocks.get();
             let mut byte = [0];
