@@ -147,6 +147,12 @@ impl Handle {
         &self.scheduler.watch.netpoller
     }
 
+    /// Whether goroutines and timers run only while somebody is in [`Runtime::block_on`].
+    #[doc(hidden)]
+    pub fn is_caller_driven(&self) -> bool {
+        self.scheduler.config.caller_driven
+    }
+
     /// What [`Builder::extension`](super::Builder::extension) was given.
     #[doc(hidden)]
     pub fn extension<T: Any>(&self) -> Option<&T> {

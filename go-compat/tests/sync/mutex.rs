@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use gosched::sync::{Mutex, WaitGroup};
-use gosched::{go, spawn, time, yield_now};
+use gosched::{Runtime, go, spawn, time, yield_now};
 use testkit::on_each_runtime;
 
 use crate::support::{HOUR, Log, Manual, ms, panic_message, settle, simulated};
@@ -171,6 +171,20 @@ fn waiters_that_are_no_longer_polled_keep_nobody_out() {
                 drop(waiter.await);
             }
         }
+    });
+}
+
+#[test]
+fn a_waiter_on_a_runtime_that_is_no_longer_driven_keeps_nobody_out() {
+    testkit::deadline(|| {
+        let runtime = Runtime::builder().caller_driven(true).build().unwrap();
+        let mutex = Mutex::new(());
+        let guard = mutex.try_lock().unwrap();
+        let (_stalled, behind) = (Manual::parked(mutex.lock()), Manual::parked(mutex.lock()));
+        // Entered but not driven, as it is from the moment that `block_on` returns.
+        runtime.handle().block_on(async { drop(guard) });
+        testkit::wait_until(|| behind.woken());
+        drop(behind.finish());
     });
 }
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::time::{Duration, Instant};
 
+use gosched_executor::Handle;
 use gosched_executor::time::{self, Sleep};
 
 use super::line::{Line, Watch};
@@ -22,6 +23,12 @@ const TIMELESS: bool = cfg!(all(test, gosched_loom));
 pub(super) fn now() -> Instant {
     static EPOCH: std::sync::LazyLock<Instant> = std::sync::LazyLock::new(Instant::now);
     if TIMELESS { *EPOCH } else { time::now() }
+}
+
+/// Whether the current runtime could leave a timer unfired while real time passes, and with it the
+/// waiters of other threads. A paused clock is meant to stand still, so it keeps its timers.
+fn may_stop_keeping_time() -> bool {
+    Handle::try_current().is_some_and(|it| it.is_caller_driven() && !it.is_clock_paused())
 }
 
 /// A line and its timer, on the heap because the lock may move while the timer runs.
@@ -48,6 +55,7 @@ impl WatchedLine {
         if TIMELESS {
             return;
         }
+        let _timekeeper = may_stop_keeping_time().then(|| Handle::global().enter());
         let waker = Waker::from(self.clone());
         let mut timer = loop {
             let mut timer = Box::pin(time::sleep(LAPSE));
