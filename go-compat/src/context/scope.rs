@@ -192,41 +192,49 @@ impl Scope {
             ending.record(&mut state);
         }
         drop(state);
-        if stage == ATTACHED {
+        // Even if it had ended: whoever ended it may not have woken everybody yet.
+        if stage != LOOSE {
             self.ended.set();
         }
         (stage <= ATTACHED, has_children)
     }
 
     /// Walks the subtree depth first. The links to parents serve as the stack.
+    ///
+    /// A scope stays listed until all below it have ended, so a second canceller finds whatever the
+    /// first has yet to do, and does it too.
     fn end_descendants(&self, mut clock: Option<Instant>) {
-        let mut below: Option<Arc<Self>> = None;
+        let (mut below, mut finished) = (None::<Arc<Self>>, None::<Arc<Self>>);
         loop {
             let scope = below.as_deref().unwrap_or(self);
-            if let Some((child, inherited)) = scope.take_child() {
+            if let Some((child, inherited)) = scope.next_child(finished.take().as_deref()) {
                 let (_, has_children) = child.mark(child.expiry(&mut clock).unwrap_or(inherited));
                 if has_children {
                     below = Some(child);
+                } else {
+                    finished = Some(child);
                 }
             } else if std::ptr::eq(scope, self) {
                 return;
             } else {
-                below = scope.parent.clone();
+                let above = scope.parent.clone();
+                finished = std::mem::replace(&mut below, above);
             }
         }
     }
 
-    /// Unlists a living child of a scope that has ended, and says how it ended.
-    fn take_child(&self) -> Option<(Arc<Self>, Ending)> {
+    /// Unlists the child that is `finished`. Returns the first living one, and how this scope ended.
+    fn next_child(&self, finished: Option<&Self>) -> Option<(Arc<Self>, Ending)> {
+        let mut state = self.state.lock();
+        if let Some(entry) = finished.and_then(|child| child.entry.get()) {
+            // SAFETY: it is a child of this scope, so this is the entry's only list.
+            _ = unsafe { state.children.remove(entry) };
+        }
         loop {
-            let mut child = Weak::new();
-            let mut state = self.state.lock();
-            let _noop = (state.children).complete_first(|entry| child = std::mem::take(entry))?;
-            let ending = state.ending.clone().expect("the scope has ended");
-            drop(state);
-            if let Some(child) = child.upgrade() {
-                return Some((child, ending));
+            if let Some(child) = state.children.front()?.upgrade() {
+                return Some((child, state.ending.clone().expect("the scope has ended")));
             }
+            let _noop = state.children.complete_first(|_| ());
         }
     }
 }

@@ -1,7 +1,10 @@
 use std::future::{pending, ready};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{self, Wake, Waker};
 use std::time::Duration;
 
-use gosched::context::{Context, Error};
+use gosched::context::{Context, Done, Error};
 use gosched::sync::WaitGroup;
 use gosched::{chan, go, select, time};
 use testkit::{DropCounter, on_each_runtime};
@@ -10,6 +13,20 @@ use crate::support::{HOUR, Log, Manual, ms, settle, simulated};
 
 fn cause(ctx: &Context) -> String {
     ctx.cause().expect("a cause").to_string()
+}
+
+/// Waits for `ctx` with a waker that calls `action`, and so runs it in the middle of a cancel.
+fn on_wake(ctx: &Context, action: impl Fn() + Send + Sync + 'static) -> Pin<Box<Done<'_>>> {
+    struct Action<F>(F);
+    impl<F: Fn()> Wake for Action<F> {
+        fn wake(self: Arc<Self>) {
+            self.0();
+        }
+    }
+    let (mut done, waker) = (Box::pin(ctx.done()), Waker::from(Arc::new(Action(action))));
+    let mut cx = task::Context::from_waker(&waker);
+    assert!(done.as_mut().poll(&mut cx).is_pending());
+    done
 }
 
 #[test]
@@ -30,6 +47,24 @@ fn cancelling_reaches_every_descendant_before_it_returns() {
     cancel.cancel();
     assert_eq!(family.map(Context::err), [Some(Error::Canceled); 4]);
     waiters.into_iter().for_each(Manual::finish);
+}
+
+#[test]
+fn a_cancel_that_overtakes_another_also_reaches_every_descendant() {
+    testkit::deadline(|| {
+        let (root, first) = Context::background().with_cancel();
+        let (child, _) = root.with_cancel();
+        let (grandchild, _) = child.with_cancel();
+        let _waiter = Manual::parked(grandchild.done());
+        let (second, watched, seen) = (first.clone(), grandchild.clone(), Log::default());
+        let log = seen.clone();
+        let _overtaker = on_wake(&child, move || {
+            std::thread::scope(|threads| _ = threads.spawn(|| second.cancel()));
+            log.push(watched.err());
+        });
+        first.cancel();
+        assert_eq!(seen.take(), [Some(Error::Canceled)]);
+    });
 }
 
 #[test]
