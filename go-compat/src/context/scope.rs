@@ -10,9 +10,11 @@
 //! never later than its parent's.
 #![allow(unsafe_code)]
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::pin::Pin;
 use std::sync::{Arc, OnceLock, Weak};
 use std::task::Waker;
+use std::thread;
 use std::time::Instant;
 
 use gosched_executor::time::now;
@@ -155,9 +157,13 @@ impl Scope {
     /// Ends the scope and its descendants, and says whether it was live.
     #[inline]
     fn end(&self, ending: Ending, clock: Option<Instant>) -> bool {
-        let (was_live, has_children) = self.mark(ending);
+        let mut wakes = Ok(());
+        let (was_live, has_children) = self.mark(ending, &mut wakes);
         if has_children {
-            self.end_descendants(clock);
+            self.end_descendants(clock, &mut wakes);
+        }
+        if let Err(panic) = wakes {
+            resume_unwind(panic);
         }
         was_live
     }
@@ -184,8 +190,10 @@ impl Scope {
     }
 
     /// Ends this scope alone. Returns whether it was live, and whether it has children.
+    ///
+    /// `wakes` keeps the first panic of a waker, which must wait until the whole subtree has ended.
     #[inline(always)]
-    fn mark(&self, ending: Ending) -> (bool, bool) {
+    fn mark(&self, ending: Ending, wakes: &mut thread::Result<()>) -> (bool, bool) {
         let mut state = self.state.lock();
         let (stage, has_children) = (state.summary(), !state.children.is_empty());
         if stage <= ATTACHED {
@@ -194,7 +202,10 @@ impl Scope {
         drop(state);
         // Even if it had ended: whoever ended it may not have woken everybody yet.
         if stage != LOOSE {
-            self.ended.set();
+            let outcome = catch_unwind(AssertUnwindSafe(|| self.ended.set()));
+            if wakes.is_ok() {
+                *wakes = outcome;
+            }
         }
         (stage <= ATTACHED, has_children)
     }
@@ -203,12 +214,13 @@ impl Scope {
     ///
     /// A scope stays listed until all below it have ended, so a second canceller finds whatever the
     /// first has yet to do, and does it too.
-    fn end_descendants(&self, mut clock: Option<Instant>) {
+    fn end_descendants(&self, mut clock: Option<Instant>, wakes: &mut thread::Result<()>) {
         let (mut below, mut finished) = (None::<Arc<Self>>, None::<Arc<Self>>);
         loop {
             let scope = below.as_deref().unwrap_or(self);
             if let Some((child, inherited)) = scope.next_child(finished.take().as_deref()) {
-                let (_, has_children) = child.mark(child.expiry(&mut clock).unwrap_or(inherited));
+                let ending = child.expiry(&mut clock).unwrap_or(inherited);
+                let (_, has_children) = child.mark(ending, wakes);
                 if has_children {
                     below = Some(child);
                 } else {

@@ -9,7 +9,7 @@ use gosched::sync::WaitGroup;
 use gosched::{chan, go, select, time};
 use testkit::{DropCounter, on_each_runtime};
 
-use crate::support::{HOUR, Log, Manual, ms, settle, simulated};
+use crate::support::{HOUR, Log, Manual, ms, panic_message, settle, simulated};
 
 fn cause(ctx: &Context) -> String {
     ctx.cause().expect("a cause").to_string()
@@ -65,6 +65,18 @@ fn a_cancel_that_overtakes_another_also_reaches_every_descendant() {
         first.cancel();
         assert_eq!(seen.take(), [Some(Error::Canceled)]);
     });
+}
+
+#[test]
+fn wakers_that_panic_leave_no_descendant_live() {
+    let (root, cancel) = Context::background().with_cancel();
+    let ((child, _), (sibling, _)) = (root.with_cancel(), root.with_cancel());
+    let (grandchild, _) = child.with_cancel();
+    let _first = on_wake(&root, || panic!("first"));
+    let _second = on_wake(&child, || panic!("second"));
+    let waiters = [&root, &child, &grandchild, &sibling].map(|ctx| Manual::parked(ctx.done()));
+    assert_eq!(panic_message(|| cancel.cancel()), "first");
+    waiters.into_iter().for_each(Manual::finish);
 }
 
 #[test]
