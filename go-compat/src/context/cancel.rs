@@ -1,15 +1,16 @@
 //! The handles that end a context, or react to its end.
 
 use std::fmt;
+use std::pin::pin;
 use std::sync::{Arc, LazyLock};
 
+use futures::future::select;
 use gosched_executor::go;
 
 use super::scope::Scope;
 use super::{BoxError, Cause, Context, Error};
 
-/// Cancels a context. Dropping it does nothing.
-#[derive(Clone)]
+/// Cancels a context. Dropping it does not.
 pub struct Cancel(pub(super) Arc<Scope>);
 
 impl Cancel {
@@ -27,6 +28,21 @@ impl Cancel {
     /// A guard that cancels when it is dropped: Go's `defer cancel()`.
     pub fn on_drop(&self) -> CancelGuard {
         CancelGuard(self.clone())
+    }
+}
+
+impl Clone for Cancel {
+    #[inline]
+    fn clone(&self) -> Self {
+        self.0.add_canceller();
+        Self(self.0.clone())
+    }
+}
+
+impl Drop for Cancel {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.remove_canceller();
     }
 }
 
@@ -64,8 +80,12 @@ impl AfterFunc {
         if parent.scope.is_some() {
             let (site, scope) = (std::panic::Location::caller(), scope.clone());
             go(async move {
-                super::Done::new(Some(&scope), site).await;
-                if !(scope.cause()).is_some_and(|cause| Arc::ptr_eq(&cause, &STOPPED)) {
+                select(
+                    pin!(super::Done::new(Some(&scope), site)),
+                    pin!(scope.out_of_reach()),
+                )
+                .await;
+                if (scope.cause()).is_some_and(|cause| !Arc::ptr_eq(&cause, &STOPPED)) {
                     callback();
                 }
             });

@@ -186,7 +186,8 @@ impl Context {
 
     /// Calls `callback` in a goroutine of its own once the context is done.
     ///
-    /// Dropping the handle does not stop it.
+    /// Dropping the handle does not stop it. The callback is dropped uncalled once the context can
+    /// never be done: it has no deadline, and every [`Cancel`] of it and its ancestors is gone.
     #[track_caller]
     pub fn after_func(&self, callback: impl FnOnce() + Send + 'static) -> AfterFunc {
         AfterFunc::start(self, callback)

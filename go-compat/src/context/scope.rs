@@ -20,6 +20,8 @@ use std::time::Instant;
 use gosched_executor::time::now;
 
 use super::{Cause, Error, drop_chain};
+use crate::primitives::atomic::AtomicUsize;
+use crate::primitives::atomic::Ordering::{AcqRel, Relaxed};
 use crate::wait::{Guard, Latch, Lock, Status, WaitList, Waiter};
 
 #[derive(Clone)]
@@ -43,6 +45,10 @@ pub(super) struct Scope {
     state: Lock<State>,
     /// Set just after the ending, if the scope was attached.
     pub(super) ended: Latch,
+    /// How many [`Cancel`](super::Cancel)s it has, for as long as it is live.
+    cancellers: AtomicUsize,
+    /// Set when the last of them is dropped, if it is still live.
+    abandoned: Latch,
 }
 
 struct State {
@@ -70,6 +76,8 @@ impl Scope {
                 ending: None,
             }),
             ended: Latch::new(),
+            cancellers: AtomicUsize::new(1),
+            abandoned: Latch::new(),
         });
         if let Some(parent) = parent {
             parent.attach();
@@ -131,6 +139,32 @@ impl Scope {
         self.err()?;
         let Ending { error, cause } = self.state.lock().ending.clone()?;
         Some(cause.unwrap_or_else(|| Arc::new(error)))
+    }
+
+    #[inline]
+    pub(super) fn add_canceller(&self) {
+        self.cancellers.fetch_add(1, Relaxed);
+    }
+
+    #[inline]
+    pub(super) fn remove_canceller(&self) {
+        // The last one publishes, through the latch, whatever the others have cancelled.
+        if self.state.summary() <= ATTACHED && self.cancellers.fetch_sub(1, AcqRel) == 1 {
+            self.abandoned.set();
+        }
+    }
+
+    /// Waits until neither a deadline nor an ancestor can end the scope any more.
+    pub(super) async fn out_of_reach(&self) {
+        if self.deadline.is_some() {
+            return std::future::pending().await;
+        }
+        // Only a canceller makes another, so an ancestor that is abandoned stays so.
+        let mut scope = self;
+        while let Some(parent) = &scope.parent {
+            parent.abandoned.wait().await;
+            scope = parent;
+        }
     }
 
     /// Ends the scope because its deadline has passed.

@@ -288,6 +288,47 @@ fn a_stopped_after_func_is_freed_and_never_runs() {
 }
 
 #[test]
+fn an_after_func_is_freed_once_nothing_can_end_its_context() {
+    simulated(async || {
+        let drops = DropCounter::default();
+        let (parent, above) = Context::background().with_cancel();
+        let (ctx, here) = parent.with_cancel();
+        let (token, spare) = (drops.token(), above.clone());
+        let ctx = ctx.with_value(drops.token());
+        let handle = ctx
+            .clone()
+            .after_func(move || std::mem::forget((token, ctx)));
+        drop(parent);
+        for cancel in [here, above, spare] {
+            settle().await;
+            assert_eq!(drops.count(), 0);
+            drop(cancel);
+        }
+        settle().await;
+        assert_eq!(drops.count(), 2);
+        assert!(handle.stop() && !handle.stop());
+    });
+}
+
+#[test]
+fn an_after_func_outlives_its_context_while_an_ancestor_or_a_deadline_can_end_it() {
+    simulated(async || {
+        let log = Log::default();
+        let (cancellable, cancel) = Context::background().with_cancel();
+        let (expiring, _) = Context::background().with_timeout(HOUR);
+        for (ancestor, name) in [(cancellable, "cancelled"), (expiring, "expired")] {
+            let (log, (ctx, _)) = (log.clone(), ancestor.with_cancel().0.with_cancel());
+            ctx.after_func(move || log.push(name));
+        }
+        settle().await;
+        cancel.cancel();
+        drop(cancel);
+        time::sleep(2 * HOUR).await;
+        assert_eq!(log.take(), ["cancelled", "expired"]);
+    });
+}
+
+#[test]
 fn simultaneous_cancels_all_over_a_tree_agree_with_done() {
     on_each_runtime(|| async {
         for _ in 0..20 {

@@ -25,7 +25,7 @@ async fn assert_no_growth(mut round: impl AsyncFnMut()) {
 fn a_parent_forgets_children_that_are_cancelled_or_dropped() {
     testkit::isolated(|| {
         simulated(async || {
-            let (parent, _) = Context::background().with_cancel();
+            let (parent, _cancel) = Context::background().with_cancel();
             assert_no_growth(async || {
                 parent.with_cancel().1.cancel();
                 drop(Manual::parked(parent.with_timeout(HOUR).0.done()));
@@ -36,6 +36,20 @@ fn a_parent_forgets_children_that_are_cancelled_or_dropped() {
             let before = CountingAllocator::live_bytes();
             drop(Vec::from_iter((0..20_000).map(|_| parent.with_cancel())));
             assert!(CountingAllocator::live_bytes() < before + 16_384);
+        });
+    });
+}
+
+#[test]
+fn a_context_that_is_dropped_uncancelled_takes_its_after_func_along() {
+    testkit::isolated(|| {
+        simulated(async || {
+            assert_no_growth(async || {
+                let (ctx, _cancel) = Context::background().with_cancel();
+                ctx.after_func(|| unreachable!());
+                settle().await;
+            })
+            .await;
         });
     });
 }
