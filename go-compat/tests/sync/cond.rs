@@ -80,3 +80,26 @@ fn goroutines_take_turns_without_losing_a_wake_up() {
         assert_eq!(*shared.0.lock().await, 800);
     });
 }
+
+#[test]
+fn a_broadcast_without_the_lock_reaches_an_old_waiter_while_a_new_one_arrives() {
+    on_each_runtime(|| async {
+        for _ in 0..200 {
+            let shared = Arc::new((Mutex::new(()), Cond::new()));
+            let (mutex, cond) = &*shared;
+            let mut old = Box::pin(cond.wait(mutex.lock().await));
+            while mutex.try_lock().is_none() {
+                assert!(futures::poll!(&mut old).is_pending());
+                gosched::yield_now().await;
+            }
+            let (newcomer, announcer) = (shared.clone(), shared.clone());
+            let new = gosched::spawn(async move {
+                let (mutex, cond) = &*newcomer;
+                drop(cond.wait(mutex.lock().await).await);
+            });
+            gosched::go(async move { announcer.1.broadcast() });
+            drop(old.await);
+            new.abort();
+        }
+    });
+}

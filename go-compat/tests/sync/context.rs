@@ -407,3 +407,32 @@ fn done_is_a_select_case_that_is_chosen_fairly() {
         assert!((800..1200).contains(&done), "{done}");
     });
 }
+
+#[test]
+fn a_cause_reaches_a_child_that_is_derived_and_polled_during_the_cancel() {
+    on_each_runtime(|| async {
+        for _ in 0..200 {
+            let (parent, cancel) = Context::background().with_cancel();
+            go(async move { cancel.cancel_with("closing") });
+            let (child, _) = parent.with_cancel();
+            while child.cause().is_none() {
+                gosched::yield_now().await;
+            }
+            assert_eq!(cause(&child), "closing");
+            select! {
+                _ = child.done() => {}
+                default => panic!("it has a cause, but is not done"),
+            }
+        }
+    });
+}
+
+#[test]
+fn a_child_that_has_expired_unseen_keeps_its_cause_when_its_parent_is_cancelled() {
+    simulated(async || {
+        let (parent, cancel) = Context::background().with_cancel();
+        let children = [ms(0), HOUR].map(|after| parent.with_timeout_cause(after, "slow").0);
+        cancel.cancel_with("closing");
+        assert_eq!(children.each_ref().map(cause), ["slow", "closing"]);
+    });
+}

@@ -279,3 +279,30 @@ fn a_forgotten_waiter_leaks_at_worst() {
         drop(waiter.finish());
     });
 }
+
+#[test]
+fn try_lock_among_waiters_loses_no_update_and_strands_nobody() {
+    on_each_runtime(|| async {
+        let total = Arc::new(Mutex::new(0));
+        let contenders = [(); 8].map(|()| {
+            let total = total.clone();
+            spawn(async move {
+                let mut added = 0;
+                for turn in 0..200 {
+                    let guard = match turn % 2 {
+                        0 => total.try_lock(),
+                        _ => Some(total.lock().await),
+                    };
+                    let Some(mut guard) = guard else { continue };
+                    let seen = *guard;
+                    yield_now().await;
+                    *guard = seen + 1;
+                    added += 1;
+                }
+                added
+            })
+        });
+        let added = futures::future::try_join_all(contenders).await.unwrap();
+        assert_eq!(*total.lock().await, added.iter().sum::<u32>());
+    });
+}

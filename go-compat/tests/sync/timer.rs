@@ -277,3 +277,51 @@ fn either_stop_wins_the_race_with_an_after_func_or_it_runs() {
         }
     });
 }
+
+#[test]
+fn goroutines_that_keep_waking_each_other_do_not_starve_an_after_func() {
+    on_each_runtime(|| async {
+        let (tx, rx) = chan(1);
+        let closer = tx.clone();
+        gosched::go(async move { while tx.send(()).await.is_ok() {} });
+        assert!(rx.recv().await.is_some());
+        time::after_func(ms(1), move || closer.close());
+        while rx.recv().await.is_some() {}
+    });
+}
+
+#[test]
+fn an_after_func_that_is_reset_to_zero_runs_once_for_each_reset() {
+    on_each_runtime(|| async {
+        let (tx, rx) = chan(1);
+        let callback = time::after_func(HOUR, move || tx.try_send(()).unwrap());
+        for _ in 0..100 {
+            assert!(callback.reset(ms(0)));
+            assert!(rx.recv().await.is_some());
+            assert!(!callback.reset(HOUR));
+        }
+        assert!(callback.stop());
+        drop(callback);
+        assert!(rx.recv().await.is_none());
+    });
+}
+
+#[test]
+fn goroutines_that_select_on_a_timer_and_reset_it_never_lose_it() {
+    on_each_runtime(|| async {
+        let (timer, wg) = (Arc::new(Timer::new(ms(0))), WaitGroup::new());
+        for _ in 0..4 {
+            let timer = timer.clone();
+            wg.go(async move {
+                for _ in 0..50 {
+                    select! {
+                        _ = timer.wait() => {}
+                        _ = time::sleep(HOUR) => unreachable!(),
+                    }
+                    assert!(!timer.reset(Duration::from_nanos(1)), "two got one value");
+                }
+            });
+        }
+        wg.wait().await;
+    });
+}
