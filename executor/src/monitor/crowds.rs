@@ -57,6 +57,15 @@ impl Crowds {
         })
     }
 
+    pub(super) fn members(&self, cause: Cause) -> impl Iterator<Item = &Machine> {
+        let members = self
+            .by_cause
+            .get(&cause)
+            .into_iter()
+            .flat_map(|record| &record.members);
+        members.map(|member| &*member.machine)
+    }
+
     /// Adds a poll that was first seen at `since`. Joining a full crowd is not progress.
     pub(super) fn join(
         &mut self,

@@ -101,6 +101,10 @@ impl Crowd {
         self.size >= procs.max(MIN_CROWD)
     }
 
+    pub(super) fn is_overfull(&self, procs: usize) -> bool {
+        self.size > 2 * procs.max(MIN_CROWD)
+    }
+
     pub(super) fn is_jammed(&self, procs: usize) -> bool {
         self.is_full(procs) && self.stalled >= PATIENCE
     }

@@ -210,7 +210,13 @@ impl<'a> Rounds<'a> {
         let jammed = hogs.is_some_and(|hogs| hogs.is_jammed(scheduler.idle.procs()))
             && evidence.held >= TIME_SLICE;
         let kind = decision::classify(evidence).or(jammed.then_some(BlockKind::Computing));
-        if kind == Some(BlockKind::Computing) {
+        if hogs.is_some_and(|hogs| hogs.is_overfull(scheduler.idle.procs())) {
+            // Among so many, unequal slices would keep the monitor itself waiting for a CPU.
+            self.crowds
+                .members(Cause::Cpu)
+                .chain([&*machine])
+                .for_each(|hog| hog.set_urgency(Urgency::Normal));
+        } else if kind == Some(BlockKind::Computing) {
             machine.set_urgency(Urgency::Low);
         }
         machine.leave_notice(Notice {
