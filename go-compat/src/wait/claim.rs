@@ -10,6 +10,7 @@
 //! The waker belongs to the owner while the claim is paused, and to the winner once it is won.
 #![allow(unsafe_code)]
 
+use std::marker::PhantomPinned;
 use std::task::Waker;
 
 use crate::primitives::UnsafeCell;
@@ -25,6 +26,8 @@ const WON: u8 = 2;
 pub struct Claim {
     state: AtomicU8,
     waker: UnsafeCell<Option<Waker>>,
+    /// Queued waiters point here, even when the cases that own them are boxed and free to move.
+    _pinned: PhantomPinned,
 }
 
 // SAFETY: `state` gives the waker to one thread at a time.
@@ -45,6 +48,7 @@ impl Claim {
         Self {
             state: AtomicU8::new(PAUSED),
             waker: UnsafeCell::new(None),
+            _pinned: PhantomPinned,
         }
     }
 

@@ -218,3 +218,24 @@ fn a_dynamic_select_waits_on_many_channels() {
     assert!(senders.iter().all(|tx| tx.try_send(0).is_err()));
     assert_eq!(all.woken(), (777, Some(7)));
 }
+
+#[test]
+fn a_dynamic_select_cannot_move_while_channels_point_into_it() {
+    // Method lookup prefers the inherent method, which exists only for `Unpin` types.
+    struct Probe<T>(T);
+    impl<T: Unpin> Probe<T> {
+        fn is_unpin(&self) -> bool {
+            true
+        }
+    }
+    trait Otherwise {
+        fn is_unpin(&self) -> bool {
+            false
+        }
+    }
+    impl<T> Otherwise for Probe<T> {}
+
+    assert!(Probe(Box::pin(Select::<()>::new().wait())).is_unpin());
+    assert!(!Probe(Select::<()>::new().wait()).is_unpin());
+    assert!(!Probe(Select::<()>::new().or_default()).is_unpin());
+}
