@@ -27,6 +27,11 @@ pub unsafe trait Case {
         true
     }
 
+    /// Whether a failed attempt changes nothing, and [`version`](Self::version) follows the case.
+    fn is_exact(&self) -> bool {
+        true
+    }
+
     /// A number that grows, wrapping, whenever the case becomes ready.
     fn version(&self) -> usize {
         0
@@ -86,6 +91,11 @@ pin_project! {
 // SAFETY: it never enlists.
 unsafe impl<F: Future> Case for Polled<F> {
     type Output = F::Output;
+
+    #[inline]
+    fn is_exact(&self) -> bool {
+        false
+    }
 
     #[inline]
     fn attempt(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {

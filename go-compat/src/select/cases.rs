@@ -22,8 +22,9 @@ pub unsafe trait Cases {
 
     fn count(&self) -> usize;
 
-    /// Reports whether each case may be ready, numbering them from `first`.
-    fn candidates(&self, first: usize, report: &mut impl FnMut(usize, bool));
+    /// Reports whether each case may be ready, numbering them from `first`. With `exact_only`,
+    /// those that are not exact count as not ready.
+    fn candidates(&self, first: usize, exact_only: bool, report: &mut impl FnMut(usize, bool));
 
     fn version(&self) -> usize;
 
@@ -40,6 +41,11 @@ pub unsafe trait Cases {
     fn finish(self: Pin<&mut Self>) -> Option<Self::Output>;
 }
 
+#[inline(always)]
+fn is_candidate(case: &(impl Case + ?Sized), exact_only: bool) -> bool {
+    (!exact_only || case.is_exact()) && case.may_be_ready()
+}
+
 // SAFETY: everything is passed to the case. `None` is a case whose guard was false.
 unsafe impl<C: Case> Cases for Option<C> {
     type Output = C::Output;
@@ -50,8 +56,12 @@ unsafe impl<C: Case> Cases for Option<C> {
     }
 
     #[inline(always)]
-    fn candidates(&self, first: usize, report: &mut impl FnMut(usize, bool)) {
-        report(first, self.as_ref().is_some_and(C::may_be_ready));
+    fn candidates(&self, first: usize, exact_only: bool, report: &mut impl FnMut(usize, bool)) {
+        let case = self.as_ref();
+        report(
+            first,
+            case.is_some_and(|case| is_candidate(case, exact_only)),
+        );
     }
 
     #[inline]
@@ -113,9 +123,10 @@ unsafe impl<L: Cases, R: Cases> Cases for Pair<L, R> {
     }
 
     #[inline(always)]
-    fn candidates(&self, first: usize, report: &mut impl FnMut(usize, bool)) {
-        self.left.candidates(first, report);
-        self.right.candidates(first + self.left.count(), report);
+    fn candidates(&self, first: usize, exact_only: bool, report: &mut impl FnMut(usize, bool)) {
+        self.left.candidates(first, exact_only, report);
+        self.right
+            .candidates(first + self.left.count(), exact_only, report);
     }
 
     #[inline]
@@ -167,10 +178,10 @@ unsafe impl<T> Cases for Vec<BoxedCase<'_, T>> {
         self.len()
     }
 
-    fn candidates(&self, first: usize, report: &mut impl FnMut(usize, bool)) {
+    fn candidates(&self, first: usize, exact_only: bool, report: &mut impl FnMut(usize, bool)) {
         (first..)
             .zip(self)
-            .for_each(|(index, case)| report(index, case.may_be_ready()));
+            .for_each(|(index, case)| report(index, is_candidate(&**case, exact_only)));
     }
 
     fn version(&self) -> usize {

@@ -130,6 +130,10 @@ unsafe impl<T, C: Case, F: FnOnce(C::Output) -> T> Case for Then<C, F> {
         self.case.may_be_ready()
     }
 
+    fn is_exact(&self) -> bool {
+        self.case.is_exact()
+    }
+
     fn version(&self) -> usize {
         self.case.version()
     }

@@ -6,7 +6,8 @@
 //! 2. **Attempt** the cases that may be ready, in a uniformly random order. No peer can commit
 //!    another case meanwhile, so this is also when other futures are polled.
 //! 3. With a default: if no case's version moved during step 2, then none became ready after its
-//!    attempt failed, so there was a moment when none was ready. Otherwise, try again.
+//!    attempt failed, so there was a moment when none was ready. Otherwise, try again, without
+//!    the other futures: polling one can itself move a version, every time.
 //! 4. Without: **open** the claim, and **enlist** each case, checking under that case's lock that
 //!    it is still not ready. If one is, start again.
 //!
@@ -71,17 +72,19 @@ impl<C: Cases, O: AsMut<[u32]>> Future for Selection<C, O> {
         let this = self.project();
         let (mut cases, claim, order) = (this.cases, &*this.claim, this.order.as_mut());
         let mut retries = 0u32;
+        let mut exact_only = false;
         while claim.pause() {
             // A single attempt is its own moment.
             let version = (*this.has_default && order.len() > 1).then(|| cases.version());
-            if let Poll::Ready(output) = attempt_any(cases.as_mut(), order, cx) {
+            if let Poll::Ready(output) = attempt_any(cases.as_mut(), order, exact_only, cx) {
                 return Poll::Ready(Some(output));
             }
             if *this.has_default {
-                match version {
-                    Some(version) if version != cases.version() => continue,
-                    _ => return Poll::Ready(None),
+                if version.is_none_or(|version| version == cases.version()) {
+                    return Poll::Ready(None);
                 }
+                exact_only = true;
+                continue;
             }
             if let Poll::Ready(output) = cases.as_mut().arm(cx) {
                 return Poll::Ready(Some(output));
@@ -118,10 +121,11 @@ const LONGEST_BACK_OFF: u32 = 3;
 fn attempt_any<C: Cases>(
     mut cases: Pin<&mut C>,
     order: &mut [u32],
+    exact_only: bool,
     cx: &mut Context<'_>,
 ) -> Poll<C::Output> {
     let mut left = 0;
-    cases.candidates(0, &mut |index, may_be_ready| {
+    cases.candidates(0, exact_only, &mut |index, may_be_ready| {
         // No branch: which cases are ready is hard to predict.
         order[left] = index as u32;
         left += usize::from(may_be_ready);

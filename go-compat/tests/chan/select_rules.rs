@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::future::{self, poll_fn};
+use std::pin::pin;
 use std::task::Poll;
 use std::time::Duration;
 
@@ -161,6 +162,33 @@ fn default_notices_a_case_that_became_ready_behind_it() {
             default => panic!("a case was ready at every moment"),
         });
     }
+}
+
+/// Waits in a select of its own on `rx`, and panics rather than be polled without end.
+async fn nested_select(rx: &Receiver<u8>) {
+    let (mut inner, mut polls) = (pin!(selecting! { _ = rx.recv() => {} }), 0);
+    poll_fn(|cx| {
+        polls += 1;
+        assert!(polls < 1000, "the outer select is spinning");
+        inner.as_mut().poll(cx)
+    })
+    .await;
+}
+
+#[test]
+fn default_runs_although_another_future_selects_on_the_same_channel() {
+    let (_tx, rx) = chan(0);
+    assert!(now(selecting! {
+        _ = rx.recv() => false,
+        () = nested_select(&rx) => false,
+        default => true,
+    }));
+
+    let mut select = Select::new();
+    select
+        .case(rx.recv(), drop)
+        .future(nested_select(&rx), drop);
+    assert_eq!(now(select.or_default()), None);
 }
 
 /// Each of three counts of 6,000 draws, within eight standard deviations of a third.
