@@ -79,7 +79,27 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    /// The same for a `read` from a TCP stream into `capacity` bytes.
+    /// Like [`poll`](Self::poll), for a call that may need no readiness: it is tried first.
+    pub(super) fn poll_eagerly<R>(
+        &mut self,
+        cx: &mut Context<'_>,
+        mut call: impl FnMut() -> io::Result<R>,
+    ) -> Poll<io::Result<R>> {
+        ready!(budget::spend(cx));
+        self.deadlines.check(self.interest)?;
+        // Fails if the descriptor is closed.
+        self.registration.readiness(self.interest)?;
+        match call() {
+            Err(error)
+                if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) =>
+            {
+                budget::nested(|| self.poll(cx, |_| call()))
+            }
+            outcome => Poll::Ready(outcome),
+        }
+    }
+
+    /// [`poll`](Self::poll) for a `read` from a TCP stream into `capacity` bytes.
     #[inline]
     pub(super) fn poll_tcp_read(
         &mut self,

@@ -19,6 +19,10 @@ use super::deadline::Deadlines;
 /// Any number of goroutines may wait on it at once, from any runtime or executor. Its calls fail
 /// once it is [closed](Self::close), or the runtime that watches it has shut down.
 ///
+/// The descriptor is only ever lent as `&T`. Through `&mut T` it could be closed while watched, and
+/// its number reused by another socket. So reading needs `&T: Read`: convert a `ChildStdout` with
+/// `PipeReader::from(OwnedFd::from(stdout))`.
+///
 /// ```
 /// # #[cfg(unix)]
 /// # gosched::block_on(async {
@@ -76,12 +80,6 @@ impl<T> Async<T> {
     #[inline]
     pub fn get_ref(&self) -> &T {
         self.source.get_ref()
-    }
-
-    /// The descriptor. Do not close or replace it: no event would come.
-    #[inline]
-    pub fn get_mut(&mut self) -> &mut T {
-        self.source.parts_mut().1
     }
 
     /// Stops watching the descriptor and returns it, still non-blocking.
@@ -222,17 +220,6 @@ impl<T> Async<T> {
     fn attempt(&self, interest: Interest) -> Attempt<'_> {
         Attempt::new(self.source.registration(), &self.deadlines, interest)
     }
-
-    #[track_caller]
-    fn poll_io_mut<R>(
-        &mut self,
-        cx: &mut Context<'_>,
-        interest: Interest,
-        mut call: impl FnMut(&mut T) -> io::Result<R>,
-    ) -> Poll<io::Result<R>> {
-        let (registration, io) = self.source.parts_mut();
-        Attempt::new(registration, &self.deadlines, interest).poll(cx, |_| call(io))
-    }
 }
 
 // The descriptor is never pinned.
@@ -252,20 +239,19 @@ impl<T: AsDescriptor> std::os::windows::io::AsSocket for Async<T> {
     }
 }
 
-/// Implements the stream traits for `$stream`, whose method `$poll` lends an `$io`.
+/// Implements the stream traits for `$stream`, which is or points to an `Async<T>`.
 macro_rules! stream_traits {
-    ($stream:ty, $poll:ident, for<$any:lifetime> $io:ty) => {
-        #[allow(unused_mut, reason = "needed only where the descriptor is shared")]
+    ($stream:ty) => {
         impl<T> AsyncRead for $stream
         where
-            for<$any> $io: Read,
+            for<'any> &'any T: Read,
         {
             fn poll_read(
                 self: Pin<&mut Self>,
                 cx: &mut Context<'_>,
                 buffer: &mut [u8],
             ) -> Poll<io::Result<usize>> {
-                Pin::into_inner(self).$poll(cx, Interest::READABLE, |mut io| io.read(buffer))
+                self.poll_io(cx, Interest::READABLE, |mut io| io.read(buffer))
             }
 
             fn poll_read_vectored(
@@ -273,22 +259,20 @@ macro_rules! stream_traits {
                 cx: &mut Context<'_>,
                 buffers: &mut [IoSliceMut<'_>],
             ) -> Poll<io::Result<usize>> {
-                Pin::into_inner(self)
-                    .$poll(cx, Interest::READABLE, |mut io| io.read_vectored(buffers))
+                self.poll_io(cx, Interest::READABLE, |mut io| io.read_vectored(buffers))
             }
         }
 
-        #[allow(unused_mut, reason = "needed only where the descriptor is shared")]
         impl<T> AsyncWrite for $stream
         where
-            for<$any> $io: Write,
+            for<'any> &'any T: Write,
         {
             fn poll_write(
                 self: Pin<&mut Self>,
                 cx: &mut Context<'_>,
                 buffer: &[u8],
             ) -> Poll<io::Result<usize>> {
-                Pin::into_inner(self).$poll(cx, Interest::WRITABLE, |mut io| io.write(buffer))
+                self.poll_io(cx, Interest::WRITABLE, |mut io| io.write(buffer))
             }
 
             fn poll_write_vectored(
@@ -296,12 +280,12 @@ macro_rules! stream_traits {
                 cx: &mut Context<'_>,
                 buffers: &[IoSlice<'_>],
             ) -> Poll<io::Result<usize>> {
-                Pin::into_inner(self)
-                    .$poll(cx, Interest::WRITABLE, |mut io| io.write_vectored(buffers))
+                self.poll_io(cx, Interest::WRITABLE, |mut io| io.write_vectored(buffers))
             }
 
             fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-                Pin::into_inner(self).$poll(cx, Interest::WRITABLE, |mut io| io.flush())
+                // With nothing to flush, it needs no room.
+                (self.attempt(Interest::WRITABLE)).poll_eagerly(cx, || self.get_ref().flush())
             }
 
             fn poll_close(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
@@ -311,5 +295,5 @@ macro_rules! stream_traits {
     };
 }
 
-stream_traits!(Async<T>, poll_io_mut, for<'any> T);
-stream_traits!(&Async<T>, poll_io, for<'any> &'any T);
+stream_traits!(Async<T>);
+stream_traits!(&Async<T>);

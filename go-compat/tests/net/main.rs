@@ -3,6 +3,8 @@
 mod closing;
 mod datagrams;
 mod deadlines;
+#[cfg(unix)]
+mod descriptors;
 mod dialing;
 #[cfg(target_os = "linux")]
 mod resources;
