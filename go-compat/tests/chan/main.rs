@@ -7,6 +7,7 @@ mod closing;
 mod memory;
 mod model;
 mod scheduling;
+mod select_pairing;
 mod select_rules;
 mod select_syntax;
 mod stress;
