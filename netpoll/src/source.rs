@@ -45,12 +45,6 @@ impl<T> Source<T> {
         &self.io
     }
 
-    /// Both at once. The caller must not close or replace the descriptor: no event would come.
-    #[inline]
-    pub fn parts_mut(&mut self) -> (&Registration, &mut T) {
-        (&self.registration, &mut self.io)
-    }
-
     /// Stops watching the descriptor and returns it.
     pub fn into_inner(self) -> T {
         self.io
