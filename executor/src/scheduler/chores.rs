@@ -34,7 +34,7 @@ impl Worker {
         if processor.queue.len() <= HALF && !self.is_descending() {
             self.push_all(self.share_of_injected());
         }
-        if processor.backlog() > 1 {
+        if processor.backlog() + usize::from(processor.queue.has_next()) > 1 {
             self.advertise();
         }
         self.fire_timers(processor, now, Placement::NextThenBack);

@@ -176,6 +176,10 @@ impl Pace {
     pub(super) fn slice_is_over(&self, now: Nanos, descending: bool) -> bool {
         let start = self.slice_start.get().unwrap_or(now);
         self.slice_start.set(Some(start));
+        // However short the polls, whoever is in the ring has now waited long enough to move.
+        if now.since(start) >= WORTH_SHARING {
+            self.unknown_turns.set(UNKNOWN_TURNS);
+        }
         now.since(start)
             >= if descending {
                 DESCENT_SLICE
