@@ -32,6 +32,9 @@ pub(super) const HALF: usize = CAPACITY as usize / 2;
 /// The steals that empty a full ring.
 pub(super) const HALVINGS: usize = CAPACITY.ilog2() as usize + 1;
 
+/// How many turns ahead a goroutine is fetched into the cache: about one miss, if polls are short.
+const LOOKAHEAD: u32 = 4;
+
 /// An owned value that is one pointer.
 pub(crate) trait Thin: Send {
     fn into_raw(self) -> NonNull<()>;
@@ -213,8 +216,16 @@ impl<T: Thin> Owner<'_, T> {
         let queue = self.0;
         loop {
             let head = Head(queue.head.load(Relaxed));
-            if head.len(queue.tail.load(Relaxed)) == 0 {
+            let len = head.len(queue.tail.load(Relaxed));
+            if len == 0 {
                 return None;
+            }
+            if len > LOOKAHEAD {
+                prefetch(
+                    queue
+                        .slot(head.position().wrapping_add(LOOKAHEAD))
+                        .load(Relaxed),
+                );
             }
             if queue.claim(head, head.advanced(1)) {
                 // SAFETY: the claim made it ours, and only we could overwrite the slot.
@@ -280,4 +291,16 @@ impl<T: Thin> Drop for Batch<T> {
 unsafe fn own<T: Thin>(raw: *mut ()) -> Option<T> {
     // SAFETY: the caller's promise.
     NonNull::new(raw).map(|raw| unsafe { T::from_raw(raw) })
+}
+
+/// Starts to load a goroutine's header and metadata.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+fn prefetch(goroutine: *mut ()) {
+    #[cfg(target_arch = "x86_64")]
+    for offset in [0, 64] {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: every x86-64 has SSE, and a prefetch of any address is harmless.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(goroutine.wrapping_byte_add(offset).cast()) };
+    }
 }
