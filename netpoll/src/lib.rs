@@ -38,6 +38,6 @@ mod table;
 mod waiters;
 
 pub use kernel::{AsDescriptor, Backend};
-pub use netpoller::{Events, Netpoller};
+pub use netpoller::{Events, Netpoller, wake_every};
 pub use ready::{Interest, Ready, ReadyEvent};
 pub use source::{RegisterError, Registration, Source, Waiter};

@@ -136,11 +136,18 @@ impl Netpoller {
     }
 }
 
-/// Wakes and removes every waker. A panic in one is passed on after the last.
+/// Wakes and removes every waker.
 #[inline]
 pub(crate) fn wake_all(wakers: &mut Vec<Waker>) {
+    wake_every(wakers.drain(..));
+}
+
+/// Wakes every waker. The first panic among them is passed on after the last has been woken.
+#[doc(hidden)]
+#[inline]
+pub fn wake_every(wakers: impl Iterator<Item = Waker>) {
     let mut first_panic = None;
-    for waker in wakers.drain(..) {
+    for waker in wakers {
         if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(|| waker.wake())) {
             first_panic.get_or_insert(payload);
         }

@@ -21,22 +21,5 @@ pub(crate) use lock::{Guard, Lock};
 ///
 /// `next` should lock, complete one waiter and unlock.
 pub(crate) fn wake_each(next: impl FnMut() -> Option<Waker>) {
-    struct Rest<F: FnMut() -> Option<Waker>>(Option<F>);
-
-    impl<F: FnMut() -> Option<Waker>> Rest<F> {
-        fn wake(&mut self) {
-            while let Some(waker) = self.0.as_mut().and_then(|next| next()) {
-                waker.wake();
-            }
-            self.0 = None;
-        }
-    }
-
-    impl<F: FnMut() -> Option<Waker>> Drop for Rest<F> {
-        fn drop(&mut self) {
-            self.wake();
-        }
-    }
-
-    Rest(Some(next)).wake();
+    gosched_netpoll::wake_every(std::iter::from_fn(next));
 }

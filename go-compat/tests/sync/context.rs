@@ -73,6 +73,7 @@ fn wakers_that_panic_leave_no_descendant_live() {
     let ((child, _), (sibling, _)) = (root.with_cancel(), root.with_cancel());
     let (grandchild, _) = child.with_cancel();
     let _first = on_wake(&root, || panic!("first"));
+    let _again = on_wake(&root, || panic!("again"));
     let _second = on_wake(&child, || panic!("second"));
     let waiters = [&root, &child, &grandchild, &sibling].map(|ctx| Manual::parked(ctx.done()));
     assert_eq!(panic_message(|| cancel.cancel()), "first");
