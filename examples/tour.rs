@@ -92,6 +92,7 @@ async fn a_heartbeat(procs: usize) {
 
     println!("\n4. One that blocks its thread stalls nobody else.");
     println!("   Every P now gets a goroutine that calls std::thread::sleep for a second.");
+    let earlier = runtime::stats().handoffs;
     let blockers = WaitGroup::new();
     for _ in 0..procs {
         blockers.go(async { std::thread::sleep(Duration::from_secs(1)) });
@@ -102,7 +103,7 @@ async fn a_heartbeat(procs: usize) {
         time::sleep_until(due).await;
         println!("   Heartbeat {beat} is {:.1?} late.", due.elapsed());
     }
-    let handoffs = runtime::stats().handoffs;
+    let handoffs = runtime::stats().handoffs - earlier;
     println!("   The monitor saw them asleep, and moved a P to a fresh thread {handoffs} time(s).");
     blockers.wait().await;
 }
