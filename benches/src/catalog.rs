@@ -39,6 +39,7 @@ const NO_HARM: &[Target] = &[Times(1.0 / 1.05, One("tokio")), CpuWithin(1.1)];
 
 /// Rows that ask only how gosched stands to tokio and Go leave the others out, to save time.
 const BIG_THREE: &[&str] = &["gosched", "tokio", "go"];
+const WITH_DROP_IN: &[&str] = &["gosched", "drop-in", "tokio", "go"];
 
 /// How long a hog computes between yields, in microseconds.
 const HOG: u64 = 40_000;
@@ -178,7 +179,7 @@ fn harm() -> Vec<Row> {
                 .size(n).with("capacity", capacity).computing(micros)
         }));
     }
-    rows.extend([(10, 20_000), (100, 2000), (1000, 300), (10_000, 32), (100_000, 8)].map(|(micros, n)| {
+    rows.extend([(10, 20_000), (100, 2000), (1000, 2000), (10_000, 200), (100_000, 20)].map(|(micros, n)| {
         Row::new("compute", "ms", format!("{n} tasks compute {} each", time_label(micros, " ")))
             .named(format!("compute-{}", time_label(micros, ""))).size(n).computing(micros)
     }));
@@ -190,7 +191,7 @@ fn harm() -> Vec<Row> {
     ]);
     let idle = echo_server("idle", "wake-ups/s", "A server with one silent connection")
         .under(Load::Idle).with("hogs", 0).computing(0).aim(&[AtMost(5.0)]);
-    rows.into_iter().map(|row| row.aim(NO_HARM)).chain([idle]).map(|row| row.among(BIG_THREE)).collect()
+    rows.into_iter().map(|row| row.aim(NO_HARM)).chain([idle]).map(|row| row.among(WITH_DROP_IN)).collect()
 }
 
 #[rustfmt::skip]
@@ -210,7 +211,7 @@ fn tokio_scenarios() -> Vec<Row> {
             .named("rt-yield-many").size(1_000_000).with("tasks", 200),
         Row::new("chain", "ns", "Chains of 1,000 spawns")
             .named("rt-chained-spawn").size(500_000).with("depth", 1000),
-    ].map(|row| row.among(&["gosched", "drop-in", "tokio", "go"])).into()
+    ].map(|row| row.among(WITH_DROP_IN)).into()
 }
 
 #[rustfmt::skip]

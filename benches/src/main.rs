@@ -3,6 +3,7 @@
 mod catalog;
 mod chart;
 mod entrant;
+mod growth;
 mod load;
 mod options;
 mod page;
@@ -11,13 +12,13 @@ mod run;
 mod score;
 mod table;
 
-use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
-use crate::entrant::{Program, Role, version_of};
+use crate::entrant::{Program, version_of};
+use crate::growth::Growth;
 use crate::options::{Action, Options};
 use crate::row::{Load, Row};
 use crate::run::{Outcome, Runner};
@@ -123,13 +124,20 @@ fn compare(options: &Options) -> Result<()> {
 
     let runner = Runner::new(options);
     let mut all: Vec<Standing> = Vec::new();
+    let mut growths = Vec::new();
     let mut faults = 0;
     for (index, (section, row)) in options.rows.iter().enumerate() {
         let place = format!("[{}/{}] {}", index + 1, options.rows.len(), row.name);
+        if section.name == growth::SECTION.name {
+            let growth = Growth::measure(&runner, row, &place)?;
+            faults += report_faults(options, row, growth.entries());
+            growths.push(growth);
+            continue;
+        }
         let entries = match all.last() {
             // Another figure of the runs just made.
             Some(last) if last.row.has_the_runs_of(row) => last.entries.clone(),
-            _ => race(&runner, options, row, &place)?,
+            _ => runner.race(row, &place)?,
         };
         let standing = Standing {
             section,
@@ -142,59 +150,39 @@ fn compare(options: &Options) -> Result<()> {
         } else {
             println!("{place}: {}\n{}", row.work, table::details(&standing));
         }
-        for entry in &standing.entries {
-            let fault = match entry.setback() {
-                Some(Outcome::Failed(why)) => why,
-                Some(Outcome::Unsupported) => "it cannot run this row",
-                Some(Outcome::OutOfTime) if options.smoke => "it ran out of time",
-                _ => continue,
-            };
-            eprintln!("{} failed on {}: {fault}\n", entry.entrant.name, row.name);
-            faults += 1;
-        }
+        faults += report_faults(options, row, standing.entries.iter());
         all.push(standing);
     }
 
-    if !options.smoke {
+    if !options.smoke && !all.is_empty() {
         print!("{}\n{}", table::summary(&all, &all), table::totals(&all));
+    }
+    if !options.smoke && !growths.is_empty() {
+        print!("\n{}", growth::table(&growths));
     }
     ensure!(faults == 0, "{faults} of the entries failed");
     if let Some(directory) = &options.docs {
-        page::write(directory, options, &all)?;
+        page::write(directory, options, &all, &growths)?;
     }
     Ok(())
 }
 
-/// Takes the entrants in turn, so that a slow spell of the machine falls on them all.
-fn race(runner: &Runner, options: &Options, row: &Row, place: &str) -> Result<Vec<Entry>> {
-    let entrants = options.entrants.iter();
-    let mut entries: Vec<_> = entrants
-        .map(|&entrant| Entry {
-            entrant,
-            runs: Vec::new(),
-        })
-        .collect();
-    for run in 1..=options.runs {
-        for entry in entries.iter_mut().filter(|entry| entry.setback().is_none()) {
-            progress(&format!(
-                "{place}: {}, run {run} of {}",
-                entry.entrant.name, options.runs
-            ));
-            entry.runs.push(runner.run(row, entry.entrant)?);
-        }
+/// Says which entries failed, and counts them.
+fn report_faults<'a>(
+    options: &Options,
+    row: &Row,
+    entries: impl Iterator<Item = &'a Entry>,
+) -> usize {
+    let mut faults = 0;
+    for entry in entries {
+        let fault = match entry.setback() {
+            Some(Outcome::Failed(why)) => why,
+            Some(Outcome::Unsupported) => "it cannot run this row",
+            Some(Outcome::OutOfTime) if options.smoke => "it ran out of time",
+            _ => continue,
+        };
+        eprintln!("{} failed on {}: {fault}\n", entry.entrant.name, row.name);
+        faults += 1;
     }
-    progress("");
-    // A rival may lack a feature. gosched may not.
-    entries.retain(|entry| {
-        entry.entrant.role == Role::Subject
-            || !matches!(entry.setback(), Some(Outcome::Unsupported))
-    });
-    Ok(entries)
-}
-
-/// Rewrites the terminal's last line.
-fn progress(line: &str) {
-    if io::stderr().is_terminal() {
-        eprint!("\r\x1b[K{line}");
-    }
+    faults
 }

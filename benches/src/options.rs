@@ -1,13 +1,14 @@
 //! The command line.
 
 use std::path::PathBuf;
-use std::{process, thread};
+use std::{process, slice, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 use lexopt::prelude::*;
 
 use crate::catalog::{SECTIONS, Section};
 use crate::entrant::{ENTRANTS, Entrant, HOME};
+use crate::growth;
 use crate::row::{Row, Target};
 
 const USAGE: &str = "\
@@ -21,12 +22,13 @@ Each of ROWS is a row, a section, or else the start of some rows' names. The def
   -r, --runs N        runs of each entrant on each row [5]
   -s, --scale X       multiply the size of every row by X [1]
   -w, --workers N     worker threads [the number of CPUs]
+      --growth        time each operation at three sizes instead; ROWS are then operations
       --list          list the sections, rows and entrants
       --build         only build the entrants that the rows need
       --no-build      run the entrants as they were last built
       --print         print each entrant's command line, for perf or strace, and run nothing
       --smoke         run every row once at a tiny size, to see that it works
-      --docs          also write docs/benchmarks.md and its chart
+      --docs          also check growth, and write docs/benchmarks.md and its chart
 ";
 
 /// What to do with the chosen rows.
@@ -64,7 +66,7 @@ impl Options {
             smoke: false,
             docs: None,
         };
-        let mut filters = Vec::new();
+        let (mut filters, mut growth) = (Vec::new(), false);
         let mut parser = lexopt::Parser::from_env();
         while let Some(arg) = parser.next()? {
             match arg {
@@ -75,6 +77,7 @@ impl Options {
                 Short('r') | Long("runs") => options.runs = parser.value()?.parse()?,
                 Short('s') | Long("scale") => options.scale = parser.value()?.parse()?,
                 Short('w') | Long("workers") => options.workers = parser.value()?.parse()?,
+                Long("growth") => growth = true,
                 Long("list") => options.action = Action::List,
                 Long("build") => options.action = Action::Build,
                 Long("print") => options.action = Action::Print,
@@ -103,7 +106,17 @@ impl Options {
             !cfg!(debug_assertions) || options.smoke || options.action == Action::List,
             "a debug build is good only for --smoke: use `cargo run --release`"
         );
-        options.rows = choose_rows(&filters)?;
+        ensure!(
+            !growth || options.docs.is_none(),
+            "--docs includes the growth check: leave --growth out"
+        );
+        if !growth {
+            options.rows = choose_rows(SECTIONS, &filters)?;
+        }
+        if growth || filters.is_empty() && (options.smoke || options.docs.is_some()) {
+            let operations = choose_rows(slice::from_ref(&growth::SECTION), &filters)?;
+            options.rows.extend(operations);
+        }
         Ok(options)
     }
 }
@@ -114,8 +127,11 @@ fn entrant(name: &str) -> Result<&'static Entrant> {
 }
 
 /// The rows that the filters name, and those that their targets refer to.
-fn choose_rows(filters: &[String]) -> Result<Vec<(&'static Section, Row)>> {
-    let mut rows: Vec<_> = SECTIONS
+fn choose_rows(
+    sections: &'static [Section],
+    filters: &[String],
+) -> Result<Vec<(&'static Section, Row)>> {
+    let mut rows: Vec<_> = sections
         .iter()
         .flat_map(|section| (section.rows)().into_iter().map(move |row| (section, row)))
         .collect();
@@ -152,7 +168,7 @@ mod tests {
     use super::*;
 
     fn names(filter: &str) -> Vec<String> {
-        let rows = choose_rows(&[filter.to_owned()]).unwrap();
+        let rows = choose_rows(SECTIONS, &[filter.to_owned()]).unwrap();
         rows.into_iter().map(|(_, row)| row.name).collect()
     }
 
@@ -161,7 +177,7 @@ mod tests {
         assert_eq!(names("spawn"), ["spawn"]);
         assert_eq!(names("core").len(), 10);
         assert_eq!(names("echo"), ["echo-1", "echo-100"]);
-        assert!(choose_rows(&["nothing".to_owned()]).is_err());
+        assert!(choose_rows(SECTIONS, &["nothing".to_owned()]).is_err());
     }
 
     #[test]

@@ -9,6 +9,7 @@ use anyhow::Result;
 use crate::catalog::CORE;
 use crate::chart;
 use crate::entrant::{HOME, version_of};
+use crate::growth::{self, Growth};
 use crate::options::Options;
 use crate::row::Against;
 use crate::score::Standing;
@@ -26,18 +27,26 @@ const CRATES: [&str; 7] = [
 ];
 
 /// Writes the page and its chart into `directory`.
-pub fn write(directory: &Path, options: &Options, all: &[Standing]) -> Result<()> {
+pub fn write(
+    directory: &Path,
+    options: &Options,
+    all: &[Standing],
+    growths: &[Growth],
+) -> Result<()> {
     let core: Vec<_> = all
         .iter()
         .filter(|standing| standing.section.name == CORE)
         .collect();
     fs::create_dir_all(directory)?;
     fs::write(directory.join(CHART), chart::draw(&core))?;
-    fs::write(directory.join("benchmarks.md"), page(options, all)?)?;
+    fs::write(
+        directory.join("benchmarks.md"),
+        page(options, all, growths)?,
+    )?;
     Ok(())
 }
 
-fn page(options: &Options, all: &[Standing]) -> Result<String> {
+fn page(options: &Options, all: &[Standing], growths: &[Growth]) -> Result<String> {
     let arguments: Vec<_> = env::args().skip(1).collect();
     let mut page = format!(
         "# Benchmarks\n\n\
@@ -58,9 +67,7 @@ fn page(options: &Options, all: &[Standing]) -> Result<String> {
             rows[0].section.title,
             table::summary(rows, all)
         )?;
-        for Standing { row, .. } in rows {
-            writeln!(page, "- `{}`: {}.", row.name, row.work)?;
-        }
+        page.extend(rows.iter().map(|standing| standing.row.caption()));
         writeln!(
             page,
             "\n<details><summary>Every entrant, with CPU time, memory and threads</summary>\n"
@@ -69,6 +76,10 @@ fn page(options: &Options, all: &[Standing]) -> Result<String> {
             writeln!(page, "{}", table::details(standing))?;
         }
         writeln!(page, "</details>")?;
+    }
+
+    if !growths.is_empty() {
+        page += &growth::page(growths);
     }
 
     let losses: Vec<_> = all

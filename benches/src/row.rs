@@ -110,6 +110,11 @@ impl Row {
             == (other.workload, &other.parameters, other.load)
     }
 
+    /// The line that describes it on the benchmark page.
+    pub fn caption(&self) -> String {
+        format!("- `{}`: {}.\n", self.name, self.work)
+    }
+
     pub fn named(self, name: impl Into<String>) -> Self {
         Self {
             name: name.into(),
@@ -118,7 +123,11 @@ impl Row {
     }
 
     pub fn size(self, n: u64) -> Self {
-        self.pass("n", Parameter::Size(n))
+        self.scaling("n", n)
+    }
+
+    pub fn scaling(self, key: &'static str, number: u64) -> Self {
+        self.pass(key, Parameter::Size(number))
     }
 
     pub fn with(self, key: &'static str, number: u64) -> Self {

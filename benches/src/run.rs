@@ -1,6 +1,6 @@
 //! One run: a fresh process, watched until it reports or runs out of time.
 
-use std::io::{BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, IsTerminal};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -10,10 +10,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use workloads::process::Process;
 
-use crate::entrant::Entrant;
+use crate::entrant::{Entrant, Role};
 use crate::load;
 use crate::options::Options;
 use crate::row::{Load, Parameter, Row};
+use crate::score::Entry;
 
 /// How often an entrant's threads are counted: seldom enough not to disturb it.
 const WATCH_PERIOD: Duration = Duration::from_millis(20);
@@ -28,6 +29,8 @@ pub struct Sample {
     pub cpu: f64,
     /// Peak resident bytes.
     pub memory: f64,
+    /// How far that is above the resident bytes before the workload.
+    pub grown: f64,
     /// Peak threads.
     pub threads: f64,
     /// Under a client's load: the p99 latency, in microseconds.
@@ -47,8 +50,10 @@ pub enum Outcome {
 }
 
 /// Turns rows into processes.
+#[derive(Clone, Copy)]
 pub struct Runner<'a> {
     options: &'a Options,
+    scale: f64,
     spins_per_micro: f64,
 }
 
@@ -64,8 +69,24 @@ impl<'a> Runner<'a> {
         let fastest = (0..50).map(time).fold(f64::INFINITY, f64::min);
         Self {
             options,
+            scale: options.scale,
             spins_per_micro: STEPS as f64 / fastest,
         }
+    }
+
+    /// The same, with every size multiplied once more.
+    pub fn scaled(self, factor: f64) -> Self {
+        let scale = self.scale * factor;
+        Self { scale, ..self }
+    }
+
+    /// The last of the row's sizes.
+    pub fn size(&self, row: &Row) -> u64 {
+        let size = |(_, parameter): &(_, _)| match *parameter {
+            Parameter::Size(n) => Some(scaled(n, self.scale)),
+            _ => None,
+        };
+        row.parameters.iter().rev().find_map(size).unwrap_or(1)
     }
 
     /// The command that runs a row, unless the entrant has no program for it.
@@ -73,13 +94,8 @@ impl<'a> Runner<'a> {
         let Some(program) = entrant.program(row) else {
             return Ok(None);
         };
-        let Options {
-            scale,
-            workers,
-            smoke,
-            ..
-        } = *self.options;
-        let time_scale = if smoke { scale } else { 1.0 };
+        let (scale, Options { workers, smoke, .. }) = (self.scale, self.options);
+        let time_scale = if *smoke { scale } else { 1.0 };
         let mut command = Command::new(program.path()?);
         command.arg(row.workload).arg(format!("workers={workers}"));
         for &(key, parameter) in &row.parameters {
@@ -102,11 +118,41 @@ impl<'a> Runner<'a> {
         if self.options.smoke {
             SMOKE_LIMIT
         } else {
-            row.limit.mul_f64(self.options.scale.max(1.0))
+            row.limit.mul_f64(self.scale.max(1.0))
         }
     }
 
-    pub fn run(&self, row: &Row, entrant: &Entrant) -> Result<Outcome> {
+    /// Takes the entrants in turn, so that a slow spell of the machine falls on them all.
+    pub fn race(&self, row: &Row, place: &str) -> Result<Vec<Entry>> {
+        let Options { entrants, runs, .. } = self.options;
+        let entrants = entrants
+            .iter()
+            .filter(|entrant| entrant.program(row).is_some());
+        let mut entries: Vec<_> = entrants
+            .map(|&entrant| Entry {
+                entrant,
+                runs: Vec::new(),
+            })
+            .collect();
+        for run in 1..=*runs {
+            for entry in entries.iter_mut().filter(|entry| entry.setback().is_none()) {
+                progress(&format!(
+                    "{place}: {}, run {run} of {runs}",
+                    entry.entrant.name
+                ));
+                entry.runs.push(self.run(row, entry.entrant)?);
+            }
+        }
+        progress("");
+        // A rival may lack a feature. gosched may not.
+        entries.retain(|entry| {
+            entry.entrant.role == Role::Subject
+                || !matches!(entry.setback(), Some(Outcome::Unsupported))
+        });
+        Ok(entries)
+    }
+
+    fn run(&self, row: &Row, entrant: &Entrant) -> Result<Outcome> {
         let Some(mut command) = self.command(row, entrant)? else {
             return Ok(Outcome::Unsupported);
         };
@@ -158,7 +204,7 @@ impl<'a> Runner<'a> {
             Ok(load::Server {
                 process,
                 address,
-                scale: self.options.scale,
+                scale: self.scale,
             })
         };
         match load {
@@ -166,6 +212,8 @@ impl<'a> Runner<'a> {
                 value: field("value=")?,
                 cpu: field("cpu=")?,
                 memory: field("memory=")?,
+                // Go takes no part in the growth check.
+                grown: field("grown=").unwrap_or(f64::NAN),
                 threads: field("threads=")?,
                 ..Sample::default()
             }),
@@ -198,6 +246,13 @@ fn conclude(child: Child, result: Option<Result<Sample>>, threads: f64) -> Resul
         }
         None => Outcome::OutOfTime,
     })
+}
+
+/// Rewrites the terminal's last line.
+fn progress(line: &str) {
+    if io::stderr().is_terminal() {
+        eprint!("\r\x1b[K{line}");
+    }
 }
 
 /// Rounds up, so that no size becomes zero.

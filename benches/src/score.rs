@@ -15,6 +15,7 @@ pub struct Medians {
     pub spread: f64,
     pub cpu: f64,
     pub memory: f64,
+    pub grown: f64,
     pub threads: f64,
 }
 
@@ -78,6 +79,7 @@ impl Entry {
             },
             cpu: median(&sorted(|run| run.cpu)),
             memory: median(&sorted(|run| run.memory)),
+            grown: median(&sorted(|run| run.grown)),
             threads: median(&sorted(|run| run.threads)),
         })
     }

@@ -48,7 +48,7 @@ impl fmt::Display for Table {
 }
 
 /// Three significant digits, or a whole number.
-fn number(value: f64) -> String {
+pub fn number(value: f64) -> String {
     let decimals = [100.0, 10.0, 1.0]
         .iter()
         .filter(|&&bound| value < bound)

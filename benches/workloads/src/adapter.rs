@@ -152,11 +152,12 @@ pub trait Locks: Runtime {
     type RwLock: Default + Sync + Portable;
 
     /// Takes the mutex.
-    fn lock(mutex: &Self::Mutex) -> impl Future<Output: DerefMut<Target = u64>> + Send;
+    fn lock(mutex: &Self::Mutex) -> impl Future<Output: DerefMut<Target = u64> + Send> + Send;
     /// Takes a share of the lock.
     fn read(lock: &Self::RwLock) -> impl Future<Output: Deref<Target = [u64; 2]>> + Send;
     /// Takes all of the lock.
-    fn write(lock: &Self::RwLock) -> impl Future<Output: DerefMut<Target = [u64; 2]>> + Send;
+    fn write(lock: &Self::RwLock)
+    -> impl Future<Output: DerefMut<Target = [u64; 2]> + Send> + Send;
 }
 
 /// The library's nearest thing to Go's `WaitGroup`.

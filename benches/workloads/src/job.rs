@@ -79,6 +79,7 @@ pub fn main<R: Runtime>(families: &[Family<R>]) -> ! {
     let runtime = R::start(job.get("workers") as usize);
     let this = Process::current();
     let cpu_time = || this.cpu_time().expect("read the CPU clock");
+    let resident = this.memory().expect("read the resident memory");
     let before = cpu_time();
     let Some(value) = families.iter().find_map(|family| family(&runtime, &job)) else {
         eprintln!("this entrant cannot run {job:?}");
@@ -87,7 +88,8 @@ pub fn main<R: Runtime>(families: &[Family<R>]) -> ! {
     let cpu = (cpu_time() - before).as_secs_f64();
     let memory = this.peak_memory().expect("read the peak memory");
     let threads = this.threads().expect("count the threads");
-    println!("value={value} cpu={cpu} memory={memory} threads={threads}");
+    let grown = memory.saturating_sub(resident);
+    println!("value={value} cpu={cpu} memory={memory} grown={grown} threads={threads}");
     // Like a Go program, wait for nobody.
     process::exit(0);
 }

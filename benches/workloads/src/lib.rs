@@ -9,6 +9,7 @@ pub mod blocking;
 pub mod channels;
 pub mod compute;
 pub mod foreign;
+pub mod growth;
 pub mod net;
 pub mod process;
 pub mod sync;
@@ -21,3 +22,4 @@ mod measure;
 
 pub use job::{Family, Job, UNSUPPORTED, main};
 pub use measure::percentile;
+pub use timers::HOUR;

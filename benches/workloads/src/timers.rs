@@ -10,7 +10,7 @@ use crate::tasks::sum_of;
 use crate::{Job, percentile};
 
 /// Longer than any run.
-const HOUR: Duration = Duration::from_secs(3600);
+pub const HOUR: Duration = Duration::from_secs(3600);
 
 /// Runs `timeout`, `short-sleep`, `timers` and `parked`.
 pub fn run<R: Runtime>(runtime: &R, job: &Job) -> Option<f64> {

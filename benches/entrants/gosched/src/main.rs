@@ -1,25 +1,33 @@
 //! gosched's entrant.
 
-use gosched_entrant::Gosched;
+#[path = "../../alike.rs"]
+mod alike;
+mod growth;
+
+use gosched as library;
+use gosched_entrant::Gosched as Entrant;
 use workloads::{blocking, channels, compute, foreign, net, sync, tasks, timers};
 
 fn main() {
-    workloads::main::<Gosched>(&[
+    workloads::main::<Entrant>(&[
         tasks::run,
         timers::run,
         foreign::run,
         blocking::run,
         blocking::in_place,
         compute::run,
-        compute::pipeline::<_, Gosched>,
-        channels::one_to_one::<_, Gosched>,
-        channels::many_to_one::<_, Gosched>,
-        channels::many_to_many::<_, Gosched>,
-        channels::select::<_, Gosched>,
+        compute::pipeline::<_, Entrant>,
+        channels::one_to_one::<_, Entrant>,
+        channels::many_to_one::<_, Entrant>,
+        channels::many_to_many::<_, Entrant>,
+        channels::select::<_, Entrant>,
         channels::oneshot,
         sync::locks,
         sync::wait_groups,
         sync::contexts,
         net::run,
+        workloads::growth::run,
+        alike::run,
+        growth::run,
     ])
 }

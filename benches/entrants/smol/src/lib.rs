@@ -161,7 +161,7 @@ impl<E: Global> Locks for Smol<E> {
     type Mutex = Mutex<u64>;
     type RwLock = RwLock<[u64; 2]>;
 
-    fn lock(mutex: &Self::Mutex) -> impl Future<Output: DerefMut<Target = u64>> + Send {
+    fn lock(mutex: &Self::Mutex) -> impl Future<Output: DerefMut<Target = u64> + Send> + Send {
         mutex.lock()
     }
 
@@ -169,7 +169,9 @@ impl<E: Global> Locks for Smol<E> {
         lock.read()
     }
 
-    fn write(lock: &Self::RwLock) -> impl Future<Output: DerefMut<Target = [u64; 2]>> + Send {
+    fn write(
+        lock: &Self::RwLock,
+    ) -> impl Future<Output: DerefMut<Target = [u64; 2]> + Send> + Send {
         lock.write()
     }
 }

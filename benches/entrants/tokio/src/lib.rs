@@ -109,7 +109,7 @@ impl Locks for Tokio {
     type Mutex = Mutex<u64>;
     type RwLock = RwLock<[u64; 2]>;
 
-    fn lock(mutex: &Self::Mutex) -> impl Future<Output: DerefMut<Target = u64>> + Send {
+    fn lock(mutex: &Self::Mutex) -> impl Future<Output: DerefMut<Target = u64> + Send> + Send {
         mutex.lock()
     }
 
@@ -117,7 +117,9 @@ impl Locks for Tokio {
         lock.read()
     }
 
-    fn write(lock: &Self::RwLock) -> impl Future<Output: DerefMut<Target = [u64; 2]>> + Send {
+    fn write(
+        lock: &Self::RwLock,
+    ) -> impl Future<Output: DerefMut<Target = [u64; 2]> + Send> + Send {
         lock.write()
     }
 }

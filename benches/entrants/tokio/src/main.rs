@@ -1,24 +1,32 @@
 //! tokio's entrant. It has neither a rendezvous nor a channel with several receivers.
 
-use tokio_entrant::Tokio;
+#[path = "../../alike.rs"]
+mod alike;
+mod growth;
+
+use tokio as library;
+use tokio_entrant::Tokio as Entrant;
 use workloads::{blocking, channels, compute, foreign, net, sync, tasks, timers};
 
 fn main() {
-    workloads::main::<Tokio>(&[
+    workloads::main::<Entrant>(&[
         tasks::run,
         timers::run,
         foreign::run,
         blocking::run,
         blocking::in_place,
         compute::run,
-        compute::pipeline::<_, Tokio>,
-        channels::one_to_one::<_, Tokio>,
-        channels::many_to_one::<_, Tokio>,
-        channels::select::<_, Tokio>,
+        compute::pipeline::<_, Entrant>,
+        channels::one_to_one::<_, Entrant>,
+        channels::many_to_one::<_, Entrant>,
+        channels::select::<_, Entrant>,
         channels::oneshot,
         sync::locks,
         sync::wait_groups,
         sync::contexts,
         net::run,
+        workloads::growth::run,
+        alike::run,
+        growth::run,
     ])
 }

@@ -1,0 +1,93 @@
+//! The growth check's operations that gosched and tokio spell alike. Both entrants include this file.
+
+use std::future::pending;
+use std::time::Duration;
+
+use workloads::growth::{Waiters, crowd, keep_budget, leak, park, poll_once, time};
+use workloads::{HOUR, Job};
+
+use crate::Entrant;
+use crate::library::io::{AsyncReadExt, AsyncWriteExt};
+use crate::library::net::{UdpSocket, UnixStream};
+use crate::library::time::{sleep, timeout};
+
+pub fn run(runtime: &Entrant, job: &Job) -> Option<f64> {
+    Some(match job.workload() {
+        "abort" => time(runtime, job, abort),
+        "sleep-reset" => time(runtime, job, sleep_reset),
+        "timeout-expiry" => time(runtime, job, |n| {
+            let expire = |id| timeout(Duration::from_micros(id % 100), pending::<()>());
+            crowd::<Entrant, _>(n, move |id| async move { expire(id).await.is_err() }, || {})
+        }),
+        "udp" => time(runtime, job, udp),
+        "unix" => time(runtime, job, unix),
+        "read-cancel" => time(runtime, job, async |n| {
+            let socket = leak(bind().await);
+            let read = || async move { socket.recv_from(&mut [0]).await };
+            Waiters::new::<Entrant>(n, read).await.cancel();
+        }),
+        _ => return None,
+    })
+}
+
+async fn abort(n: u64) {
+    let tasks = park::<Entrant, _>(n, |_| pending::<()>()).await;
+    tasks.iter().for_each(|task| task.0.abort());
+    for task in tasks {
+        assert!(task.0.await.is_err_and(|error| error.is_cancelled()));
+    }
+}
+
+async fn sleep_reset(n: u64) {
+    let mut sleeps: Vec<_> = (0..n).map(|_| Box::pin(sleep(HOUR))).collect();
+    for (count, sleep) in sleeps.iter_mut().enumerate() {
+        keep_budget::<Entrant>(count as u64).await;
+        let later = sleep.deadline() + HOUR;
+        assert!(poll_once(&mut *sleep).await.is_none());
+        sleep.as_mut().reset(later);
+        sleep.as_mut().reset(later - 2 * HOUR);
+    }
+    for sleep in sleeps {
+        sleep.await;
+    }
+}
+
+async fn bind() -> UdpSocket {
+    UdpSocket::bind("127.0.0.1:0").await.expect("bind")
+}
+
+/// Each of `n` sockets waits for one datagram.
+async fn udp(n: u64) {
+    let (mut sockets, mut addresses) = (Vec::new(), Vec::new());
+    for _ in 0..n {
+        let socket = bind().await;
+        addresses.push(socket.local_addr().expect("an address"));
+        sockets.push(socket);
+    }
+    let receive = |socket: UdpSocket| async move { socket.recv_from(&mut [0; 8]).await };
+    let tasks = park::<Entrant, _>(n, |_| receive(sockets.pop().expect("one each"))).await;
+    let sender = bind().await;
+    for address in addresses {
+        sender.send_to(b"ping", address).await.expect("send");
+    }
+    for task in tasks {
+        assert_eq!(task.await.expect("receive").0, 4);
+    }
+}
+
+/// Each of `n` streams waits for one byte.
+async fn unix(n: u64) {
+    let mut writers = Vec::new();
+    let read = |_| {
+        let (writer, mut reader) = UnixStream::pair().expect("a pair of sockets");
+        writers.push(writer);
+        async move { reader.read_exact(&mut [0]).await }
+    };
+    let tasks = park::<Entrant, _>(n, read).await;
+    for writer in &mut writers {
+        writer.write_all(b"x").await.expect("write");
+    }
+    for task in tasks {
+        task.await.expect("read");
+    }
+}
