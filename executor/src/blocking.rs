@@ -37,35 +37,47 @@ struct Announcement<'a> {
 }
 
 impl<'a> Announcement<'a> {
-    #[inline]
+    #[inline(always)]
     fn new(worker: &'a Worker) -> Self {
         let announced = &worker.machine.announced;
         let nested = announced.load(Ordering::Relaxed);
         announced.store(true, Ordering::Relaxed);
+        let scheduler = &worker.scheduler;
+        if scheduler.monitor.is_drowsy() | !scheduler.config.monitor | worker.lane.is_some() {
+            Self::tell(worker, nested);
+        }
+        Self { worker, nested }
+    }
+
+    #[cold]
+    fn tell(worker: &Worker, nested: bool) {
         if let Some(lane) = worker.lane.as_ref().filter(|_| !nested) {
             lane.begin_blocking();
         }
         if worker.scheduler.config.monitor {
-            worker.scheduler.monitor.nudge();
+            worker.scheduler.monitor.rouse();
         } else {
             worker.release();
         }
-        Self { worker, nested }
+    }
+
+    #[cold]
+    fn carry_on(worker: &Worker) {
+        if let Some(lane) = &worker.lane {
+            lane.end();
+        }
+        worker.reacquire();
     }
 }
 
 impl Drop for Announcement<'_> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        if !self.nested {
-            self.worker
-                .machine
-                .announced
-                .store(false, Ordering::Relaxed);
-            if let Some(lane) = &self.worker.lane {
-                lane.end();
-            }
-            self.worker.reacquire();
+        let Self { worker, nested } = *self;
+        let machine = &*worker.machine;
+        machine.announced.store(nested, Ordering::Relaxed);
+        if (machine.status.is_detached() | worker.lane.is_some()) && !nested {
+            Self::carry_on(worker);
         }
     }
 }

@@ -7,6 +7,7 @@ use std::task::{Context, Poll};
 const BUDGET: u32 = 128;
 
 thread_local! {
+    /// Written with `replace`, which is inlined where `set` is not.
     static LEFT: Cell<u32> = const { Cell::new(BUDGET) };
 }
 
@@ -18,7 +19,7 @@ thread_local! {
 pub fn spend(cx: &mut Context<'_>) -> Poll<()> {
     match LEFT.get().checked_sub(1) {
         Some(left) => {
-            LEFT.set(left);
+            LEFT.replace(left);
             Poll::Ready(())
         }
         None => exhausted(cx),
@@ -38,11 +39,11 @@ fn exhausted(cx: &mut Context<'_>) -> Poll<()> {
 pub fn nested<R>(cases: impl FnOnce() -> R) -> R {
     let outer = LEFT.replace(BUDGET);
     let result = cases();
-    LEFT.set(outer);
+    LEFT.replace(outer);
     result
 }
 
 #[inline]
 pub(crate) fn refill() {
-    LEFT.set(BUDGET);
+    LEFT.replace(BUDGET);
 }

@@ -112,7 +112,7 @@ impl LocalSet {
         self.home.parked.close(self.home.clone());
         // One that is not queued is in the hands of a waker on another thread.
         while self.home.alive.load(Relaxed) > 0 {
-            self.queued().for_each(goroutine::run);
+            self.queued().for_each(|it| _ = goroutine::run(it));
             thread::yield_now();
         }
     }

@@ -1,9 +1,10 @@
-//! Why and where a goroutine waits, for dumps and deadlock reports.
+//! What channels and locks tell the scheduler about their waits.
 
 use std::fmt;
 use std::panic::Location;
 
-use crate::goroutine;
+use crate::time::Nanos;
+use crate::{context, goroutine};
 
 macro_rules! wait_reasons {
     ($($variant:ident = $text:literal,)*) => {
@@ -53,4 +54,18 @@ wait_reasons! {
 #[inline]
 pub fn note(reason: WaitReason, site: &'static Location<'static>) {
     goroutine::with_current(|current| current.note_wait(reason, site));
+}
+
+/// Runs `spin`, which waits for a thread on another core to finish with some shared state.
+///
+/// The scheduler brings goroutines that lose much of their time this way on to one P.
+pub fn collide<R>(spin: impl FnOnce() -> R) -> R {
+    context::with_worker(|worker| {
+        let start = worker.map(|worker| (worker, Nanos::now()));
+        let result = spin();
+        if let Some((worker, start)) = start {
+            worker.note_collision(start);
+        }
+        result
+    })
 }

@@ -12,12 +12,10 @@ use super::{
 };
 use crate::panic::{self, Panic};
 
-pin_project_lite::pin_project! {
-    pub(super) struct Body<H, F> {
-        #[pin]
-        future: Option<F>,
-        home: PhantomData<fn(H)>,
-    }
+/// The last poll drops the future. An `Option` would say so, at a word for every goroutine.
+pub(super) struct Body<H, F> {
+    future: ManuallyDrop<F>,
+    home: PhantomData<fn(H)>,
 }
 
 /// A goroutine's result. `async-task` aborts the process if a result that nobody took panics as it
@@ -44,7 +42,7 @@ impl<H: Home, F: Future> Body<H, F> {
     #[inline(always)]
     pub(super) fn new(future: F) -> Self {
         Self {
-            future: Some(future),
+            future: ManuallyDrop::new(future),
             home: PhantomData,
         }
     }
@@ -57,15 +55,21 @@ impl<H: Home, F: Future> Future for Body<H, F> {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         // SAFETY: only `async-task` polls a `Body`, with the goroutine's own waker.
         let this = unsafe { Polling::<H>::begin(cx.waker()) };
-        let mut slot = self.project().future;
-        let future = slot.as_mut().as_pin_mut().filter(|_| !this.is_cancelled());
-        let result = match future.map(|future| Panic::catch(|| future.poll(cx))) {
+        // SAFETY: the future is never moved. Its memory is not freed before it is dropped, because
+        // the registry holds a goroutine that has returned `Pending`.
+        let slot = unsafe { &mut self.get_unchecked_mut().future };
+        // SAFETY: as above.
+        let future = unsafe { Pin::new_unchecked(&mut **slot) };
+        let polled = (!this.is_cancelled()).then(|| Panic::catch(|| future.poll(cx)));
+        // SAFETY: it is called once, and `async-task` does not poll again after `Ready`.
+        let mut drop_future = || unsafe { ManuallyDrop::drop(slot) };
+        let result = match polled {
             Some(Ok(Poll::Pending)) if this.park() => return Poll::Pending,
-            Some(Ok(Poll::Ready(output))) => match Panic::catch(|| slot.set(None)) {
+            Some(Ok(Poll::Ready(output))) => match Panic::catch(&mut drop_future) {
                 Ok(()) => Ok(output),
                 Err(panic) => Err(this.fail(Some(panic), || drop(output))),
             },
-            unfinished => Err(this.fail(unfinished.and_then(Result::err), || slot.set(None))),
+            unfinished => Err(this.fail(unfinished.and_then(Result::err), drop_future)),
         };
         this.end();
         Poll::Ready(Outcome(ManuallyDrop::new(result)))
@@ -166,6 +170,7 @@ impl<'a, H: Home> Polling<'a, H> {
 impl<H> Drop for Polling<'_, H> {
     #[inline(always)]
     fn drop(&mut self) {
-        CURRENT.set(self.outer);
+        // `set` would not be inlined.
+        CURRENT.replace(self.outer);
     }
 }

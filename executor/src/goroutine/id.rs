@@ -39,7 +39,7 @@ impl GoroutineId {
         if last.is_multiple_of(BLOCK) {
             last = NEXT_BLOCK.fetch_add(BLOCK, Relaxed);
         }
-        LAST.set(last + 1);
+        LAST.replace(last + 1);
         Self(NonZeroU64::MIN.saturating_add(last))
     }
 }

@@ -220,15 +220,9 @@ pub(crate) fn with_current<R>(body: impl FnOnce(&Goroutine) -> R) -> Option<R> {
         .map(|address| body(unsafe { address.goroutine() }))
 }
 
-/// Polls a goroutine once, on a full budget.
+/// Polls a goroutine once, on a full budget. Returns whether it was woken meanwhile, as by a yield.
 #[inline]
-pub(crate) fn run(runnable: Runnable) {
-    run_and_tell(runnable);
-}
-
-/// [`run`], and whether the goroutine was woken meanwhile, as it is by a yield.
-#[inline]
-pub(crate) fn run_and_tell(runnable: Runnable) -> bool {
+pub(crate) fn run(runnable: Runnable) -> bool {
     budget::refill();
     runnable.run()
 }

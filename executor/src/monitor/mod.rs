@@ -61,16 +61,13 @@ impl Monitor {
         }
     }
 
-    /// Asks for a look soon, because a call that may block has begun.
     #[inline]
-    pub(crate) fn nudge(&self) {
-        if self.drowsy.load(Relaxed) {
-            self.rouse();
-        }
+    pub(crate) fn is_drowsy(&self) -> bool {
+        self.drowsy.load(Relaxed)
     }
 
-    #[cold]
-    fn rouse(&self) {
+    /// Asks for a look soon, because a call that may block has begun.
+    pub(crate) fn rouse(&self) {
         if self.drowsy.swap(false, Relaxed)
             && let Some(thread) = self.thread.get()
         {

@@ -203,7 +203,7 @@ impl Driver<'_> {
         runnable.metadata().stamp(now);
         self.caller.running.set(Some(runnable.metadata()));
         let yielded = match &self.lane {
-            None => goroutine::run_and_tell(runnable),
+            None => goroutine::run(runnable),
             Some(lane) => lane.poll(runnable, || Some(0)),
         };
         self.caller.running.set(None);

@@ -24,6 +24,9 @@ impl Worker {
         if processor.index >= self.scheduler.idle.procs() {
             return self.retire_processor(processor);
         }
+        if self.thief.is_in_the_way(now) {
+            return self.stand_aside(now);
+        }
         processor.set_offer(self.pace.offer(processor.backlog()));
 
         if self.pace.slice_is_over(now, self.is_descending()) {

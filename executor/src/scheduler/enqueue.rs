@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Worker;
-use super::processor::Offer;
+use super::processor::{Offer, Processor};
 use super::run_queue::Owner;
 use crate::goroutine::{Kind, Runnable};
 use crate::time::Nanos;
@@ -38,6 +38,13 @@ pub(super) enum Placement {
     Back,
 }
 
+/// Whether the recent polls predict how long a goroutine's next one will take.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Cost {
+    AsUsual,
+    Unknown,
+}
+
 impl Worker {
     /// Acts on what the user code that has just returned has done.
     #[inline(always)]
@@ -62,31 +69,37 @@ impl Worker {
             return self.scheduler.requeue(runnable);
         };
         self.descent.set(0);
-        let alone = self.latest().queue.is_empty();
-        if alone && !(self.scheduler.global.is_empty() && self.latest().overflow.is_empty()) {
-            self.push_all(self.take_from_global().into_iter().chain([runnable]));
-            return;
+        let processor = self.latest();
+        let ahead = processor.queue.len();
+        if ahead == 0 && !processor.queue.has_next() {
+            return self.yield_alone(&queue, runnable);
         }
         self.push_back(&queue, runnable);
-        // Alone, it runs next here.
-        if !alone {
-            self.advertise();
+        self.offer(processor, ahead + 1);
+    }
+
+    /// It runs next here, unless the global queue has something.
+    #[inline(never)]
+    fn yield_alone(&self, queue: &Owner<'_>, runnable: Runnable) {
+        if self.scheduler.global.is_empty() && self.latest().overflow.is_empty() {
+            self.push_back(queue, runnable);
+        } else {
+            self.push_all(self.take_from_global().into_iter().chain([runnable]));
         }
     }
 
-    #[inline]
     pub(super) fn spawned(&self, runnable: Runnable, kind: Kind) {
         self.machine.counters.spawns.add(1);
         if kind == Kind::Detached {
             self.poll.mixed.set(true);
         }
-        self.ready(runnable, true);
+        self.ready(runnable, Cost::Unknown);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn woken(&self, runnable: Runnable) {
         self.poll.mixed.set(true);
-        self.ready(runnable, false);
+        self.ready(runnable, Cost::AsUsual);
     }
 
     #[inline]
@@ -103,36 +116,60 @@ impl Worker {
     }
 
     /// Go's `goready`, from inside user code.
-    fn ready(&self, runnable: Runnable, is_new: bool) {
-        let placement = self.placement.get();
-        let queued = self.machine.status.pinned(runnable, |runnable| {
+    #[inline(always)]
+    fn ready(&self, runnable: Runnable, cost: Cost) {
+        if self.placement.get() != Placement::Next {
+            return self.ready_in_order(runnable);
+        }
+        let Some(ring_grew) = self.place(runnable, |queue, it| queue.replace_next(it)) else {
+            return;
+        };
+        if ring_grew && cost == Cost::Unknown {
+            self.pace.note_unknown_work();
+        }
+        self.pace.note_wake(Nanos::now);
+        if ring_grew || self.pace.offers_next() {
+            self.advertise();
+        }
+    }
+
+    /// [`Self::ready`] for timers and I/O. The first runs as soon as the dispatch is over.
+    #[inline(never)]
+    fn ready_in_order(&self, runnable: Runnable) {
+        let first = self.placement.replace(Placement::Back) == Placement::NextThenBack;
+        let surplus = |queue: &Owner<'_>, it| {
+            if first {
+                queue.replace_next(it)
+            } else {
+                Some(it)
+            }
+        };
+        if self.place(runnable, surplus) == Some(true) {
+            self.pace.note_unknown_work();
+            self.advertise();
+        }
+    }
+
+    /// Lets `surplus` say what goes to the back of the ring, and returns whether anything did.
+    /// If the P has been taken, queues the goroutine globally and returns `None`.
+    #[inline(always)]
+    fn place(
+        &self,
+        runnable: Runnable,
+        surplus: impl FnOnce(&Owner<'_>, Runnable) -> Option<Runnable>,
+    ) -> Option<bool> {
+        let placed = self.machine.status.pinned(runnable, |runnable| {
             // SAFETY: while the status is pinned the P is ours and cannot be taken.
             let queue = unsafe { self.latest().queue.owner() };
-            let surplus = if placement == Placement::Back {
-                Some(runnable)
-            } else {
-                queue.replace_next(runnable)
-            };
-            if let Some(surplus) = surplus {
+            let push = |surplus| {
                 self.push_back(&queue, surplus);
                 self.poll.pushed.set(self.poll.pushed.get() + 1);
-                if is_new || placement != Placement::Next {
-                    self.pace.note_unknown_work();
-                }
-            }
+            };
+            surplus(&queue, runnable).map(push).is_some()
         });
-        if let Err(runnable) = queued {
-            return self.scheduler.requeue(runnable);
-        }
-        match placement {
-            Placement::Next => self.pace.note_wake(Nanos::now),
-            // It runs as soon as the dispatch is over.
-            Placement::NextThenBack if self.poll.pushed.get() == 0 => {
-                return self.placement.set(Placement::Back);
-            }
-            Placement::NextThenBack | Placement::Back => self.placement.set(Placement::Back),
-        }
-        self.advertise();
+        placed
+            .map_err(|runnable| self.scheduler.requeue(runnable))
+            .ok()
     }
 
     #[inline(always)]
@@ -175,10 +212,14 @@ impl Worker {
     #[inline(always)]
     pub(super) fn advertise(&self) {
         let processor = self.latest();
-        let ring_len = processor.queue.len();
+        self.offer(processor, processor.queue.len());
+    }
+
+    #[inline(always)]
+    fn offer(&self, processor: &Processor, ring_len: usize) {
         let offer = self.pace.offer(ring_len);
-        if offer == Offer::RingAndNext && processor.queue.has_next()
-            || offer >= Offer::Ring && ring_len > 0
+        if offer >= Offer::Ring && ring_len > 0
+            || offer == Offer::RingAndNext && processor.queue.has_next()
         {
             processor.set_offer(offer);
             if !processor.shunned.load(Relaxed) {

@@ -165,12 +165,17 @@ impl Scheduler {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn wake(self: &Arc<Self>, wake: Option<Wake>) {
         if let Some(wake) = wake {
-            // A refusal is counted, and the work waits for an M that exists.
-            _ = self.try_wake(wake);
+            self.wake_or_wait(wake);
         }
+    }
+
+    /// A refused thread is counted, and the work waits for an M that exists.
+    #[cold]
+    fn wake_or_wait(self: &Arc<Self>, wake: Wake) {
+        _ = self.try_wake(wake);
     }
 
     fn try_wake(self: &Arc<Self>, wake: Wake) -> io::Result<()> {

@@ -136,10 +136,15 @@ impl Pace {
     /// Notes that the poll in progress has woken a goroutine.
     #[inline]
     pub(super) fn note_wake(&self, now: impl FnOnce() -> Nanos) {
-        if self.sample.get() == Sample::Wanted {
-            self.sample.set(Sample::Since(now()));
-            self.hurry();
+        if matches!(self.sample.get(), Sample::Wanted) {
+            self.begin_sample(now);
         }
+    }
+
+    #[cold]
+    fn begin_sample(&self, now: impl FnOnce() -> Nanos) {
+        self.sample.set(Sample::Since(now()));
+        self.hurry();
     }
 
     /// Notes goroutines whose cost the recent polls do not predict.
@@ -148,9 +153,15 @@ impl Pace {
         self.unknown_turns.set(UNKNOWN_TURNS);
     }
 
+    /// Whether a goroutine in run-next is likely to wait long for its waker to finish.
+    #[inline]
+    pub(super) fn offers_next(&self) -> bool {
+        self.always_share || self.long_lag.get() > 0
+    }
+
     #[inline]
     pub(super) fn offer(&self, backlog: usize) -> Offer {
-        if self.always_share || self.long_lag.get() > 0 {
+        if self.offers_next() {
             Offer::RingAndNext
         } else if self.unknown_turns.get() > 0
             || backlog >= LONG_BACKLOG

@@ -1,6 +1,6 @@
 //! P: the right to run goroutines, with the queue and the timers that go with it.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use crossbeam_utils::CachePadded;
@@ -30,6 +30,8 @@ pub(crate) struct Processor {
     offer: CachePadded<AtomicU8>,
     /// Whether a thief has found its goroutines not worth moving. See [`super::thief`].
     pub(super) shunned: AtomicBool,
+    /// When its goroutines last collided with another thread.
+    pub(super) collided_at: AtomicU64,
     /// Its part of the global queue.
     pub(crate) overflow: Overflow,
     pub(crate) timers: Arc<Timers>,
@@ -43,6 +45,7 @@ impl Processor {
             queue: RunQueue::new().into(),
             offer: AtomicU8::new(Offer::Nothing as u8).into(),
             shunned: AtomicBool::new(false),
+            collided_at: AtomicU64::new(0),
             overflow: Overflow::new(),
             timers: Arc::new(Timers::new()),
             parked: CachePadded::default(),
@@ -60,7 +63,7 @@ impl Processor {
 
     #[inline]
     pub(crate) fn set_offer(&self, offer: Offer) {
-        if self.offer() != offer {
+        if self.offer.load(Ordering::Relaxed) != offer as u8 {
             self.offer.store(offer as u8, Ordering::Relaxed);
         }
     }

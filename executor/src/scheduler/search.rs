@@ -1,12 +1,13 @@
 //! Where a worker looks for goroutines when its own queue is empty.
 
-use std::iter;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::{iter, thread};
 
 use super::Worker;
 use super::enqueue::Placement;
 use super::processor::{Offer, Processor};
 use super::run_queue::HALF;
+use super::thief::COLLISION_WINDOW;
 use crate::goroutine::Runnable;
 use crate::time::Nanos;
 
@@ -78,8 +79,11 @@ impl Worker {
 
     fn steal(&self) -> Option<Runnable> {
         self.processor()?;
-        if let Some((victim, nap)) = self.thief.review(Nanos::now) {
-            self.leave_alone(self.scheduler.processors.get(victim), nap);
+        if let Some(victim) = self.thief.review(Nanos::now) {
+            let victim = self.scheduler.processors.get(victim);
+            if victim.has_queued_work() {
+                self.leave_alone(victim);
+            }
         }
         if !self.searching.get() && !self.scheduler.idle.start_searching() {
             return None;
@@ -122,23 +126,44 @@ impl Worker {
         all.filter(|other| other.index != usize::from(self.latest_index()))
     }
 
-    /// Keeps thieves from a P whose goroutines are cheaper to run than to move, for a short while.
-    fn leave_alone(&self, victim: &Processor, nap: std::time::Duration) {
-        let Some(own) = self.processor().filter(|_| victim.offers_work()) else {
-            return;
-        };
-        victim.shunned.store(true, Relaxed);
-        if self.searching.get() {
-            self.stop_searching();
+    /// Notes that the poll in progress spun from `start` until now, for a thread on another core.
+    pub(crate) fn note_collision(&self, start: Nanos) {
+        if self.scheduler.config.monitor {
+            let now = Nanos::now();
+            self.thief.note_collision(start, now);
+            self.latest().collided_at.store(now.get(), Relaxed);
         }
-        std::thread::sleep(
-            own.timers
-                .next()
-                .real_timeout()
-                .map_or(nap, |timer| timer.min(nap)),
-        );
-        victim.shunned.store(false, Relaxed);
-        self.pace.resume(Nanos::now());
+    }
+
+    /// Leaves its goroutines to a P that has been colliding too, if there is one.
+    #[cold]
+    pub(super) fn stand_aside(&self, now: Nanos) {
+        let collided = |other: &&Processor| {
+            now.since(Nanos::new(other.collided_at.load(Relaxed))) < COLLISION_WINDOW
+        };
+        let rival = self.victims().find(collided);
+        match rival.filter(|rival| rival.has_queued_work()) {
+            Some(rival) => self.leave_alone(rival),
+            None => self.thief.forget(),
+        }
+    }
+
+    /// Keeps thieves from a P for a short while, and lets it have this one's goroutines. Any that
+    /// it has not taken by the end are still in the global queue for us.
+    fn leave_alone(&self, other: &Processor) {
+        let own = self.latest();
+        // SeqCst, with the same two steps on the other P: they do not both wait for each other.
+        other.shunned.store(true, SeqCst);
+        if !own.shunned.load(SeqCst) {
+            if self.searching.get() {
+                self.stop_searching();
+            }
+            self.scheduler.evacuate(own);
+            let (nap, timer) = (self.thief.next_nap(), own.timers.next().real_timeout());
+            thread::sleep(timer.map_or(nap, |timer| timer.min(nap)));
+            self.pace.resume(Nanos::now());
+        }
+        other.shunned.store(false, Relaxed);
     }
 
     pub(super) fn stop_searching(&self) {

@@ -104,6 +104,8 @@ impl Scheduler {
         let injected =
             iter::from_fn(|| self.global.pop_injected()).take(self.global.injected_len());
         let batches = iter::from_fn(|| self.global.pop_overflow()).take(self.global.len());
-        injected.chain(batches.flatten()).for_each(goroutine::run);
+        injected
+            .chain(batches.flatten())
+            .for_each(|it| _ = goroutine::run(it));
     }
 }

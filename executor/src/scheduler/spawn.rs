@@ -93,7 +93,6 @@ impl Scheduler {
 }
 
 impl Home for Scheduler {
-    #[inline]
     unsafe fn wake(home: *const Self, runnable: Runnable, yielded: bool) {
         context::with_worker(|worker| match worker.filter(|worker| worker.serves(home)) {
             Some(worker) if yielded => worker.yielded(runnable),

@@ -79,8 +79,8 @@ impl Status {
     }
 
     /// Runs `body` while the P cannot be taken, or gives `argument` back if it has been.
-    #[inline]
-    pub(super) fn pinned<A>(&self, argument: A, body: impl FnOnce(A)) -> Result<(), A> {
+    #[inline(always)]
+    pub(super) fn pinned<A, R>(&self, argument: A, body: impl FnOnce(A) -> R) -> Result<R, A> {
         let poll = self.0.load(Relaxed) & !STATE;
         if self
             .0
@@ -89,10 +89,10 @@ impl Status {
         {
             return Err(argument);
         }
-        body(argument);
+        let result = body(argument);
         // Release, as in `begin`.
         self.0.store(poll | POLLING, Release);
-        Ok(())
+        Ok(result)
     }
 
     /// Takes the P, unless the M has moved on from `poll` or is using it. Any thread may call this.

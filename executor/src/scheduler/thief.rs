@@ -1,9 +1,14 @@
-//! Whether stealing pays.
+//! Whether a second core pays.
 //!
-//! A P offers new goroutines without knowing what they cost. If they turn out to be trivial, moving
-//! them slows the P that makes them: each of their cache lines crosses between cores twice. So a
-//! thief times its loot, and backs off from such a P. It comes back by itself, and soon, in case
-//! the work has changed.
+//! A P offers goroutines without knowing what they do, and there are two ways to be wrong.
+//!
+//! - They are trivial. Moving them slows the P that makes them, since each of their cache lines
+//!   crosses between cores twice. So a thief times its loot.
+//! - They share a channel or a lock with those that stayed, and the two cores take turns at it. So
+//!   a worker adds up the time that it loses in such collisions.
+//!
+//! Either way the worker leaves the other P alone. It comes back by itself, and soon, in case the
+//! work has changed.
 
 use std::cell::Cell;
 use std::time::Duration;
@@ -12,6 +17,13 @@ use crate::time::Nanos;
 
 /// The nanoseconds of work, cache misses included, that make a stolen goroutine worth the move.
 const WORTH_MOVING: u64 = 500;
+/// One core does better than two that each lose one part in so many. Cache misses, which cannot be
+/// seen, take the rest of the half.
+const TOLERABLE_LOSS: u64 = 4;
+/// Nanoseconds that must be lost before a busy worker concludes anything: more than one collision.
+const TELLING_LOSS: u64 = 10_000;
+/// Nanoseconds for which a collision is remembered.
+pub(super) const COLLISION_WINDOW: u64 = 200_000;
 /// The first pause, which doubles while thefts stay futile.
 const SHORTEST_NAP: Duration = Duration::from_micros(60);
 const LONGEST_NAP: Duration = Duration::from_millis(1);
@@ -19,6 +31,9 @@ const LONGEST_NAP: Duration = Duration::from_millis(1);
 #[derive(Debug, Default)]
 pub(super) struct Thief {
     theft: Cell<Option<Theft>>,
+    /// Nanoseconds lost in collisions since `counted_from`.
+    lost: Cell<u64>,
+    counted_from: Cell<Nanos>,
     nap: Cell<Duration>,
 }
 
@@ -32,24 +47,53 @@ struct Theft {
 impl Thief {
     pub(super) fn note_theft(&self, victim: usize, count: usize, at: Nanos) {
         self.theft.set(Some(Theft { victim, count, at }));
+        self.count_from(at);
+    }
+
+    pub(super) fn note_collision(&self, start: Nanos, end: Nanos) {
+        if start.since(self.counted_from.get()) > COLLISION_WINDOW {
+            self.count_from(start);
+        }
+        self.lost.set(self.lost.get() + end.since(start));
+    }
+
+    fn count_from(&self, now: Nanos) {
+        self.lost.set(0);
+        self.counted_from.set(now);
     }
 
     pub(super) fn forget(&self) {
         self.theft.set(None);
+        self.lost.set(0);
     }
 
-    /// Call on running out of work. If the last theft was futile, says whom to leave alone, and
-    /// for how long.
-    pub(super) fn review(&self, now: impl FnOnce() -> Nanos) -> Option<(usize, Duration)> {
+    fn collides(&self, now: Nanos) -> bool {
+        self.lost.get() * TOLERABLE_LOSS > now.since(self.counted_from.get())
+    }
+
+    /// Call on running out of work. If the last theft was futile, says whom to leave alone.
+    pub(super) fn review(&self, now: impl FnOnce() -> Nanos) -> Option<usize> {
         let Theft { victim, count, at } = self.theft.take()?;
+        let now = now();
         // The theft itself costs about as much as two goroutines.
-        let futile = now().since(at) < (count as u64 + 2) * WORTH_MOVING;
-        self.nap.set(if futile {
-            (2 * self.nap.get()).clamp(SHORTEST_NAP, LONGEST_NAP)
-        } else {
-            self.nap.get() / 2
-        });
-        futile.then(|| (victim, self.nap.get()))
+        let futile = now.since(at) < (count as u64 + 2) * WORTH_MOVING || self.collides(now);
+        if !futile {
+            self.nap.set(self.nap.get() / 2);
+        }
+        futile.then_some(victim)
+    }
+
+    /// Whether a worker that still has work would help most by leaving it to another.
+    pub(super) fn is_in_the_way(&self, now: Nanos) -> bool {
+        self.lost.get() >= TELLING_LOSS && self.collides(now)
+    }
+
+    /// How long to stay away this time.
+    pub(super) fn next_nap(&self) -> Duration {
+        self.forget();
+        self.nap
+            .set((2 * self.nap.get()).clamp(SHORTEST_NAP, LONGEST_NAP));
+        self.nap.get()
     }
 }
 
@@ -62,12 +106,30 @@ mod tests {
         let thief = Thief::default();
         let steal = |count, nanos| {
             thief.note_theft(3, count, Nanos::ZERO);
-            thief.review(|| Nanos::new(nanos))
+            let victim = thief.review(|| Nanos::new(nanos))?;
+            Some((victim, thief.next_nap()))
         };
         assert_eq!(steal(100, 10_000), Some((3, SHORTEST_NAP)));
         assert_eq!(steal(100, 10_000), Some((3, 2 * SHORTEST_NAP)));
         assert_eq!(steal(1, 10_000), None);
         let naps: Vec<_> = (0..20).map(|_| steal(1, 100)).collect();
         assert_eq!(naps[19], Some((3, LONGEST_NAP)));
+    }
+
+    #[test]
+    fn only_a_large_and_recent_share_of_time_in_collisions_counts() {
+        let micros = |count: u64| Nanos::new(1_000_000 + 1000 * count);
+        let thief = Thief::default();
+        thief.note_collision(micros(0), micros(4));
+        assert!(!thief.is_in_the_way(micros(5)));
+        thief.note_collision(micros(10), micros(18));
+        assert!(thief.is_in_the_way(micros(20)));
+        assert!(!thief.is_in_the_way(micros(100)));
+        thief.note_collision(micros(500), micros(504));
+        assert!(!thief.is_in_the_way(micros(505)));
+
+        thief.note_theft(3, 1, micros(600));
+        thief.note_collision(micros(601), micros(609));
+        assert_eq!(thief.review(|| micros(620)), Some(3));
     }
 }

@@ -1,7 +1,7 @@
 //! An M's own side: its loop, and the queue of the P that it holds. Go calls this g0.
 //!
 //! The worker owns its P's queue between polls, and during a poll only while its status is pinned.
-//! `queue` here, and `ready` in [`super::enqueue`], are the two places that make an [`Owner`].
+//! `queue` here, and `place` in [`super::enqueue`], are the two places that make an [`Owner`].
 #![allow(unsafe_code)]
 
 use std::cell::{Cell, RefCell};
@@ -170,7 +170,7 @@ impl Worker {
         runnable.metadata().stamp(now);
         let poll = self.in_user_code(|| {
             _ = match &self.lane {
-                None => goroutine::run_and_tell(runnable),
+                None => goroutine::run(runnable),
                 Some(lane) => self.run_traced(lane, runnable),
             }
         });
@@ -285,7 +285,6 @@ impl Worker {
     }
 
     /// Go's `exitsyscall`: takes an idle P from inside a poll, if its own has gone.
-    #[inline]
     pub(crate) fn reacquire(&self) {
         if self.machine.status.is_detached()
             && let Some(index) = self.scheduler.idle.acquire(&self.machine)

@@ -14,7 +14,7 @@ static EPOCH: LazyLock<Instant> = LazyLock::new(|| {
 });
 
 /// Nanoseconds since a process-wide epoch. Arithmetic saturates at [`Self::NEVER`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Nanos(u64);
 
 impl Nanos {

@@ -50,10 +50,9 @@ impl<T> Lock<T> {
     /// Locks, but first calls `contended` if another thread is in the way.
     #[inline(always)]
     pub(crate) fn lock_after(&self, contended: impl FnOnce()) -> Guard<'_, T> {
-        let word = self.try_acquire().unwrap_or_else(|| {
-            contended();
-            self.acquire()
-        });
+        let word = self
+            .try_acquire()
+            .unwrap_or_else(|| self.acquire(contended));
         Guard {
             lock: self,
             word,
@@ -72,8 +71,11 @@ impl<T> Lock<T> {
     }
 
     #[cold]
-    fn acquire(&self) -> usize {
-        retry(|| (guess(&self.word) & LOCKED == 0).then(|| self.try_acquire())?)
+    fn acquire(&self, contended: impl FnOnce()) -> usize {
+        gosched_executor::wait::collide(|| {
+            contended();
+            retry(|| (guess(&self.word) & LOCKED == 0).then(|| self.try_acquire())?)
+        })
     }
 
     /// A recent summary, good only as a hint.

@@ -92,7 +92,7 @@ impl Lane {
         });
         drop(state);
         let outer = CURRENT.try_with(|lane| lane.replace(Some(self.clone())));
-        let yielded = goroutine::run_and_tell(runnable);
+        let yielded = goroutine::run(runnable);
         _ = outer.map(|outer| CURRENT.set(outer));
         self.end();
         yielded
