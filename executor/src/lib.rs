@@ -32,6 +32,8 @@ pub use blocking::{block_on, blocking, spawn_blocking};
 pub use context::EnterGuard;
 pub use go::{YieldNow, go, go_at, spawn, yield_now};
 pub use goroutine::{AbortHandle, GoroutineId, JoinError, JoinHandle};
+#[doc(hidden)]
+pub use inspect::signals;
 pub use inspect::{Dump, GoroutineInfo, GoroutineState, Named, named, wait_idle};
 pub use local_set::LocalSet;
 pub use monitor::{BlockKind, Blocked};

@@ -11,7 +11,8 @@
 //!
 //! No M has run user code in that time, so none has started a thread. Whatever another thread did,
 //! it did before it ended, and so before the look at the timers and queues. A blocking call is an M
-//! that is not at rest, and a signal listener has a thread that is not counted as ours.
+//! that is not at rest. The thread that relays signals is at rest only while nobody listens and no
+//! delivery is in progress, and is looked at both times, like an M.
 
 use std::pin::pin;
 use std::sync::atomic::AtomicBool;
@@ -32,8 +33,17 @@ pub(super) const VERDICT: &str = "all goroutines are asleep - deadlock!";
 
 static JUDGE: OnceLock<Thread> = OnceLock::new();
 
-/// Tells the judge, if there is one, that a runtime has had nothing to do for a while.
-pub(crate) fn suspect() {
+/// Says whether the thread that relays signals is at rest, once there is one.
+static RELAY: OnceLock<fn() -> bool> = OnceLock::new();
+
+/// Counts the one thread that relays signals as ours. It must exist already, last as long as the
+/// process, and be unable to wake anyone while `is_at_rest` holds.
+pub fn add_relay(is_at_rest: fn() -> bool) {
+    _ = RELAY.set(is_at_rest);
+}
+
+/// Tells the judge, if there is one, that a runtime or the relay has come to rest.
+pub fn suspect() {
     if let Some(judge) = JUDGE.get() {
         judge.unpark();
     }
@@ -102,7 +112,7 @@ fn all_asleep() -> bool {
     let Some(before) = Rest::observe() else {
         return false;
     };
-    let ours = 1 + OBSERVERS.load(SeqCst) + before.monitors + before.machines.len();
+    let ours = 1 + OBSERVERS.load(SeqCst) + before.helpers + before.machines.len();
     threads_in_process() == Some(ours)
         && !Scheduler::all().iter().any(|runtime| may_wake(runtime))
         && Rest::observe() == Some(before)
@@ -116,10 +126,11 @@ pub(super) fn may_wake(scheduler: &Scheduler) -> bool {
         || scheduler.has_queued_work()
 }
 
-/// The threads of every runtime, when none is doing anything.
+/// Our threads, when none is doing anything.
 #[derive(Default, PartialEq, Eq)]
 struct Rest {
-    monitors: usize,
+    /// The monitors and the relay.
+    helpers: usize,
     /// Each M's id, and its stays in user code.
     machines: Vec<(u64, u64)>,
 }
@@ -127,6 +138,12 @@ struct Rest {
 impl Rest {
     fn observe() -> Option<Self> {
         let mut rest = Self::default();
+        if let Some(is_at_rest) = RELAY.get() {
+            if !is_at_rest() {
+                return None;
+            }
+            rest.helpers += 1;
+        }
         // The threads of a runtime that is closing come and go, and so count as strangers.
         for scheduler in Scheduler::all().iter().filter(|it| !it.is_closing()) {
             // These hooks are user code that no count shows.
@@ -141,7 +158,7 @@ impl Rest {
             if census.resting < census.threads || machines != stays() {
                 return None;
             }
-            rest.monitors += usize::from(scheduler.monitor.has_thread());
+            rest.helpers += usize::from(scheduler.monitor.has_thread());
             rest.machines.extend(machines);
         }
         Some(rest)

@@ -19,6 +19,12 @@ pub(crate) use self::quit::dump_on_quit;
 pub use self::simulation::wait_idle;
 pub(crate) use self::snapshot::{LocalSets, Stamp};
 
+/// What `gosched::signal` needs, to live beside SIGQUIT's dump and the deadlock report.
+pub mod signals {
+    pub use super::deadlock::{add_relay, suspect};
+    pub use super::quit::{quit, quit_prints_dump};
+}
+
 static OBSERVERS: AtomicUsize = AtomicUsize::new(0);
 
 /// Starts a thread that lasts as long as the process and never wakes a goroutine.

@@ -5,6 +5,15 @@
 #![allow(unsafe_code)]
 
 pub(crate) use platform::dump_on_quit;
+pub use platform::quit_prints_dump;
+
+use super::Dump;
+use crate::fatal;
+
+/// Prints every goroutine and ends the process.
+pub fn quit() -> ! {
+    fatal::exit(format_args!("SIGQUIT: quit\n\n{}", Dump::of_process()))
+}
 
 #[cfg(unix)]
 mod platform {
@@ -15,8 +24,7 @@ mod platform {
     use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
     use std::{mem, ptr};
 
-    use crate::fatal;
-    use crate::inspect::{Dump, start_observer};
+    use crate::inspect::start_observer;
 
     /// The socket that the handler writes to, until it has.
     static BELL: AtomicI32 = AtomicI32::new(-1);
@@ -32,7 +40,7 @@ mod platform {
         let (bell, mut listener) = UnixStream::pair()?;
         start_observer("gosched-sigquit", move || {
             if listener.read_exact(&mut [0]).is_ok() {
-                fatal::exit(format_args!("SIGQUIT: quit\n\n{}", Dump::of_process()));
+                super::quit();
             }
         })?;
         BELL.store(bell.into_raw_fd(), SeqCst);
@@ -44,6 +52,11 @@ mod platform {
             libc::sigaction(libc::SIGQUIT, &raw const action, ptr::null_mut());
         }
         Ok(())
+    }
+
+    /// Whether SIGQUIT's handler is the one that leads to [`quit`](super::quit).
+    pub fn quit_prints_dump() -> bool {
+        current_handler() == HANDLER as libc::sighandler_t
     }
 
     fn current_handler() -> libc::sighandler_t {
@@ -58,7 +71,7 @@ mod platform {
     /// Neither system call can fail, so `errno` is left alone.
     extern "C" fn on_quit(_signal: c_int) {
         // A handler that has replaced this one may still call it, as signal-hook's does.
-        if current_handler() != HANDLER as libc::sighandler_t {
+        if !quit_prints_dump() {
             return;
         }
         match BELL.swap(-1, SeqCst) {
@@ -73,5 +86,10 @@ mod platform {
 mod platform {
     pub(crate) fn dump_on_quit() -> std::io::Result<()> {
         Ok(())
+    }
+
+    /// There is no such signal here.
+    pub fn quit_prints_dump() -> bool {
+        false
     }
 }

@@ -6,10 +6,11 @@ use std::io;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use gosched_executor::signals;
 use signal_hook::consts::FORBIDDEN;
 use signal_hook::low_level::{emulate_default_handler, signal_name};
 
-use super::system::{Catcher, has_default_action};
+use super::system::{Catcher, current_effect};
 use crate::chan::Sender;
 use crate::context::{Cancel, Context};
 
@@ -42,12 +43,40 @@ struct Listener {
     sink: Sink,
 }
 
+/// What a signal did before it was caught.
+#[derive(Clone, Copy)]
+pub(super) enum Effect {
+    /// The system's default action.
+    Default,
+    /// The dump that `#[gosched::main]` prints for SIGQUIT.
+    #[cfg(unix)]
+    Dump,
+    /// Nothing, as under `nohup`, or another handler, which signal-hook goes on calling.
+    #[cfg(unix)]
+    Other,
+}
+
+impl Effect {
+    fn imitate(self, signal: c_int) {
+        match self {
+            // It fails for a signal whose default action it does not know.
+            Self::Default => _ = emulate_default_handler(signal),
+            #[cfg(unix)]
+            Self::Dump => signals::quit(),
+            #[cfg(unix)]
+            Self::Other => {}
+        }
+    }
+}
+
 struct Registry {
     listeners: Vec<Arc<Listener>>,
-    /// The signals that are caught, and whether each had its default action before. A handler
-    /// cannot safely be removed, so that action is imitated when nobody listens.
-    caught: BTreeMap<c_int, bool>,
+    /// The signals that are caught, with their earlier effects. A handler cannot safely be
+    /// removed, so that effect is imitated when nobody listens.
+    caught: BTreeMap<c_int, Effect>,
     catcher: Option<Catcher>,
+    /// A context stops listening before its waiters have been woken.
+    is_delivering: bool,
 }
 
 fn registry() -> MutexGuard<'static, Registry> {
@@ -55,6 +84,7 @@ fn registry() -> MutexGuard<'static, Registry> {
         listeners: Vec::new(),
         caught: BTreeMap::new(),
         catcher: None,
+        is_delivering: false,
     });
     REGISTRY.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -76,16 +106,17 @@ pub(super) fn listen(signals: Vec<c_int>, sink: Sink) -> io::Result<()> {
         Some(catcher) => catcher,
         vacant => vacant.insert(Catcher::start(deliver)?),
     };
+    signals::add_relay(is_at_rest);
     for &signal in &signals {
         if let Entry::Vacant(entry) = registry.caught.entry(signal) {
-            let was_default = has_default_action(signal);
+            let earlier = current_effect(signal);
             catcher.catch(signal).map_err(|error| {
                 io::Error::new(
                     error.kind(),
                     format!("{} cannot be caught: {error}", name(signal)),
                 )
             })?;
-            entry.insert(was_default);
+            entry.insert(earlier);
         }
     }
     registry
@@ -105,7 +136,14 @@ fn listeners() -> Vec<Arc<Listener>> {
     live
 }
 
+/// Whether no signal could wake a goroutine.
+fn is_at_rest() -> bool {
+    let registry = registry();
+    !registry.is_delivering && !registry.listeners.iter().any(|it| it.sink.is_listening())
+}
+
 fn deliver(signal: c_int) {
+    registry().is_delivering = true;
     // A panic in a user's waker or destructor must not leave the process deaf.
     _ = panic::catch_unwind(|| {
         let mut listeners = listeners();
@@ -113,11 +151,13 @@ fn deliver(signal: c_int) {
         for listener in &listeners {
             _ = panic::catch_unwind(AssertUnwindSafe(|| listener.sink.receive(signal)));
         }
-        if listeners.is_empty() && registry().caught.get(&signal) == Some(&true) {
-            // It fails for a signal whose default action it does not know.
-            _ = emulate_default_handler(signal);
+        if listeners.is_empty() {
+            let earlier = registry().caught[&signal];
+            earlier.imitate(signal);
         }
     });
+    registry().is_delivering = false;
+    signals::suspect();
 }
 
 fn name(signal: c_int) -> String {

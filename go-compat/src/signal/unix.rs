@@ -4,7 +4,10 @@
 use std::ffi::c_int;
 use std::{io, mem, ptr, thread};
 
+use gosched_executor::signals::quit_prints_dump;
 use signal_hook::iterator::{Handle, Signals};
+
+use super::listeners::Effect;
 
 pub(super) struct Catcher(Handle);
 
@@ -23,12 +26,19 @@ impl Catcher {
     }
 }
 
-/// Whether `signal` is neither ignored, as under `nohup`, nor handled by someone else.
-pub(super) fn has_default_action(signal: c_int) -> bool {
+pub(super) fn current_effect(signal: c_int) -> Effect {
+    if signal == libc::SIGQUIT && quit_prints_dump() {
+        return Effect::Dump;
+    }
     // SAFETY: all zeroes is a valid `sigaction`, and with no new action the call only reads.
-    unsafe {
+    let is_default = unsafe {
         let mut current: libc::sigaction = mem::zeroed();
         libc::sigaction(signal, ptr::null(), &raw mut current) == 0
             && current.sa_sigaction == libc::SIG_DFL
+    };
+    if is_default {
+        Effect::Default
+    } else {
+        Effect::Other
     }
 }

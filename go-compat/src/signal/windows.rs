@@ -7,6 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 use std::{io, thread};
 
+use super::listeners::Effect;
+
 /// Too short for someone who pressed Ctrl-C to notice.
 const INTERVAL: Duration = Duration::from_millis(100);
 
@@ -34,6 +36,6 @@ impl Catcher {
 }
 
 /// Windows cannot be asked without changing the action.
-pub(super) fn has_default_action(_: c_int) -> bool {
-    true
+pub(super) fn current_effect(_: c_int) -> Effect {
+    Effect::Default
 }

@@ -71,12 +71,13 @@ each! {
     is_reported: forgotten_close, lock_order_inversion, sender_leaked_by_a_timeout, missing_done,
     recursive_read_lock, send_before_the_receiver_starts, wait_before_draining, lost_signal,
     nil_channel, forgotten_cancel, leaked_permit, recursive_once, in_another_runtime,
-    beside_an_idle_socket
+    beside_an_idle_socket, after_the_last_listener
 }
 
 each! {
     is_left_alone: foreign_thread, relay_of_threads, foreign_timer, own_timer, standard_input,
-    blocking_call, unannounced_call, socket, timer_of_another_runtime, work_on_main
+    blocking_call, unannounced_call, socket, signal_channel, signal_context,
+    timer_of_another_runtime, work_on_main
 }
 
 #[test]

@@ -61,6 +61,14 @@ fn sigquit_is_left_to_a_program_that_handles_it() {
 }
 
 #[test]
+fn sigquit_dumps_again_when_its_listener_has_gone() {
+    let (status, dump) = Ready::start(&mut program("quit_listener_dropped", 1)).quit();
+    assert_eq!(status, Some(2));
+    assert!(dump.starts_with("SIGQUIT: quit\n"), "{dump}");
+    assert!(dump.contains(r#""main""#), "{dump}");
+}
+
+#[test]
 fn a_crowd_fits_on_a_screen() {
     let dump = testkit::run(program("crowd", 1).env("GOROUTINES", "20000")).stdout;
     assert!(dump.contains(", ...) [sync.WaitGroup"), "{dump}");

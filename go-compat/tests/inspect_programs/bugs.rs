@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use gosched::chan::Receiver;
 use gosched::context::Context;
+use gosched::signal::{self, SIGUSR1};
 use gosched::sync::{Cond, Mutex, Once, RwLock, Semaphore, WaitGroup};
 use gosched::{Runtime, chan, go, select, spawn, time, yield_now};
 
@@ -136,4 +137,13 @@ pub(crate) async fn beside_an_idle_socket() {
         .unwrap();
     let (_accepted, connections) = chan::<()>(0);
     connections.recv().await; // stuck: chan receive
+}
+
+pub(crate) async fn after_the_last_listener() {
+    drop(signal::notify([SIGUSR1]).unwrap());
+    let (context, _stop) = signal::notify_context(&Context::background(), [SIGUSR1]).unwrap();
+    signal_hook::low_level::raise(SIGUSR1).unwrap();
+    context.done().await;
+    let (_drained, workers) = chan::<()>(0);
+    workers.recv().await; // stuck: chan receive
 }

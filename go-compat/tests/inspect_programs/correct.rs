@@ -1,10 +1,13 @@
 //! Programs in which every goroutine sleeps for a while, and which are not deadlocked.
 
+use std::process::Command;
 use std::time::Duration;
 use std::{io, thread};
 
 use gosched::chan::Sender;
+use gosched::context::Context;
 use gosched::io::{Async, AsyncReadExt};
+use gosched::signal::{self, SIGUSR1};
 use gosched::{Runtime, chan, spawn, spawn_blocking, time};
 
 /// Several times what a report takes.
@@ -59,13 +62,30 @@ pub(crate) async fn unannounced_call() {
 /// The peer is another process, so that only the I/O wait stands in the way of a report.
 pub(crate) async fn socket() {
     let (ours, theirs) = std::os::unix::net::UnixStream::pair().unwrap();
-    let mut peer = (std::process::Command::new("sleep").arg("0.3"))
+    let mut peer = (Command::new("sleep").arg("0.3"))
         .stdout(std::os::fd::OwnedFd::from(theirs))
         .spawn()
         .unwrap();
     let mut ours = Async::new(ours).unwrap();
     ours.read_to_end(&mut Vec::new()).await.unwrap();
     peer.wait().unwrap();
+}
+
+/// Waits for `arrival` while another process, a while later, sends this one SIGUSR1.
+async fn signalled(arrival: impl Future) {
+    let script = format!("sleep 0.3; kill -USR1 {}", std::process::id());
+    let mut sender = Command::new("sh").args(["-c", &script]).spawn().unwrap();
+    arrival.await;
+    sender.wait().unwrap();
+}
+
+pub(crate) async fn signal_channel() {
+    signalled(signal::notify([SIGUSR1]).unwrap().recv()).await;
+}
+
+pub(crate) async fn signal_context() {
+    let (context, _stop) = signal::notify_context(&Context::background(), [SIGUSR1]).unwrap();
+    signalled(context.done()).await;
 }
 
 pub(crate) async fn timer_of_another_runtime() {

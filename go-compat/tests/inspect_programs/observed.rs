@@ -46,6 +46,12 @@ pub(crate) async fn quit_listener() {
     assert_eq!(signals.recv().await, Some(SIGQUIT));
 }
 
+pub(crate) async fn quit_listener_dropped() {
+    drop(gosched::signal::notify([SIGQUIT]).unwrap());
+    println!("ready");
+    time::sleep(Duration::from_secs(3600)).await;
+}
+
 /// On one P, the answer can come only after a hand-off.
 pub(crate) async fn hand_off() {
     let (answer, answered) = mpsc::channel();
