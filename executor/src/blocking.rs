@@ -18,9 +18,10 @@ use crate::{Handle, budget, context};
 /// sooner than it would unannounced, and it is not reported as an accident.
 ///
 /// ```
-/// # gosched_executor::block_on(async {
+/// # use gosched_executor as gosched;
+/// # gosched::block_on(async {
 /// let path = String::from("Cargo.toml");
-/// let text = gosched_executor::blocking(|| std::fs::read_to_string(&path));
+/// let text = gosched::blocking(|| std::fs::read_to_string(&path));
 /// # assert!(text.is_ok()) });
 /// ```
 #[inline]
@@ -84,6 +85,15 @@ impl Drop for Announcement<'_> {
 
 /// Runs `call` as [`blocking`] does, in a goroutine of its own.
 ///
+/// ```
+/// # use gosched_executor as gosched;
+/// # gosched::block_on(async {
+/// let reading = gosched::spawn_blocking(|| std::fs::read_to_string("Cargo.toml"));
+/// // Do something else, then:
+/// assert!(reading.await.unwrap().unwrap().contains("[package]"));
+/// # });
+/// ```
+///
 /// # Panics
 ///
 /// On a caller-driven runtime, if the OS refuses the first thread for such calls.
@@ -124,7 +134,8 @@ pub(crate) fn spawn_on<T: Send + 'static>(
 /// this is a blocking call: the P goes to another thread when the future first has to wait.
 ///
 /// ```
-/// use gosched_executor::{block_on, spawn};
+/// # use gosched_executor as gosched;
+/// use gosched::{block_on, spawn};
 ///
 /// assert_eq!(block_on(spawn(async { 6 * 7 })).unwrap(), 42);
 /// ```

@@ -11,6 +11,12 @@ use crate::scheduler;
 ///
 /// A panic that leaves it ends the process with status 2, as in Go. Libraries should prefer
 /// [`spawn`], whose panics are contained.
+///
+/// ```
+/// # use gosched_executor as gosched;
+/// let name = String::from("gopher");
+/// gosched::go(async move { println!("hello, {name}") });
+/// ```
 #[inline]
 #[track_caller]
 pub fn go(future: impl Future<Output = ()> + Send + 'static) {
@@ -27,6 +33,21 @@ pub fn go_at(site: &'static Location<'static>, future: impl Future<Output = ()> 
 /// Starts a goroutine whose output, or panic, goes to the handle.
 ///
 /// Children that their parent awaits run newest first, so a tree of them needs little memory.
+///
+/// ```
+/// # use gosched_executor as gosched;
+/// # gosched::block_on(async {
+/// let squares = [2, 3].map(|n| gosched::spawn(async move { n * n }));
+/// let mut sum = 0;
+/// for square in squares {
+///     sum += square.await.unwrap();
+/// }
+/// assert_eq!(sum, 13);
+///
+/// let failed = gosched::spawn(async { panic!("contained") });
+/// assert!(failed.await.unwrap_err().is_panic());
+/// # });
+/// ```
 #[inline]
 #[track_caller]
 pub fn spawn<F>(future: F) -> JoinHandle<F::Output>

@@ -1,4 +1,4 @@
-//! The scheduler of [gosched](https://docs.rs/gosched), which is the crate that programs import.
+//! The scheduler of `gosched`, which is the crate that programs import.
 //!
 //! | Go's word | Here | Module |
 //! |---|---|---|

@@ -74,8 +74,9 @@ pub(crate) fn contain(body: impl FnOnce()) {
 /// Turns a panic in `future` into an error, as Go's `recover` does.
 ///
 /// ```
-/// # gosched_executor::block_on(async {
-/// let outcome = gosched_executor::recover(async { panic!("no such user") }).await;
+/// # use gosched_executor as gosched;
+/// # gosched::block_on(async {
+/// let outcome = gosched::recover(async { panic!("no such user") }).await;
 /// assert_eq!(outcome.unwrap_err().to_string(), "no such user");
 /// # });
 /// ```

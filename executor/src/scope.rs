@@ -20,8 +20,9 @@ pub(crate) const SHUT_DOWN: &str =
 /// Other goroutines carry on meanwhile, as with [`block_on`].
 ///
 /// ```
+/// # use gosched_executor as gosched;
 /// let mut numbers = [1, 2, 3, 4];
-/// gosched_executor::scope(|scope| {
+/// gosched::scope(|scope| {
 ///     for half in numbers.chunks_mut(2) {
 ///         scope.go(async move { half.reverse() });
 ///     }

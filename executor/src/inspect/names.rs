@@ -31,7 +31,8 @@ pub(super) fn name_of(id: GoroutineId) -> Option<Arc<str>> {
 /// Names the goroutine that runs `future`, in dumps and traces, from its first poll to its drop.
 ///
 /// ```
-/// use gosched_executor::{Handle, block_on, named, spawn};
+/// # mod gosched { pub use gosched_executor::{self as runtime, *}; }
+/// use gosched::{Handle, block_on, runtime::named, spawn};
 ///
 /// let dump = block_on(spawn(named("auditor", async { Handle::current().dump() }))).unwrap();
 /// assert!(dump.to_string().contains(r#""auditor" [running"#));

@@ -25,7 +25,8 @@ use crate::{JoinHandle, blocking, fatal};
 /// Dropping it is [`shutdown`](Self::shutdown) with no timeout.
 ///
 /// ```
-/// let runtime = gosched_executor::Runtime::builder().procs(2).build()?;
+/// # use gosched_executor as gosched;
+/// let runtime = gosched::Runtime::builder().procs(2).build()?;
 /// let answer = runtime.spawn(async { 6 * 7 });
 /// assert_eq!(runtime.block_on(answer)?, 42);
 /// # Ok::<(), std::io::Error>(())

@@ -12,6 +12,17 @@ use crate::budget;
 /// Runs `future` for at most `duration`, counted from this call.
 ///
 /// The future is polled before the timer, so a result that is ready is never thrown away.
+///
+/// ```
+/// # use gosched_executor as gosched;
+/// # gosched::block_on(async {
+/// use gosched::time::{Elapsed, sleep, timeout};
+/// use std::time::Duration;
+///
+/// let slow = sleep(Duration::from_secs(3600));
+/// assert_eq!(timeout(Duration::from_millis(5), slow).await, Err(Elapsed));
+/// # });
+/// ```
 #[inline]
 pub fn timeout<F: IntoFuture>(duration: Duration, future: F) -> Timeout<F::IntoFuture> {
     Timeout {
