@@ -55,6 +55,7 @@ impl<H: Home, F: Future> Future for Body<H, F> {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         // SAFETY: only `async-task` polls a `Body`, with the goroutine's own waker.
         let this = unsafe { Polling::<H>::begin(cx.waker()) };
+        let _current = Current::enter(this.address);
         // SAFETY: the future is never moved. Its memory is not freed before it is dropped, because
         // the registry holds a goroutine that has returned `Pending`.
         let slot = unsafe { &mut self.get_unchecked_mut().future };
@@ -67,9 +68,16 @@ impl<H: Home, F: Future> Future for Body<H, F> {
             Some(Ok(Poll::Pending)) if this.park() => return Poll::Pending,
             Some(Ok(Poll::Ready(output))) => match Panic::catch(&mut drop_future) {
                 Ok(()) => Ok(output),
-                Err(panic) => Err(this.fail(Some(panic), || drop(output))),
+                Err(panic) => Err(fail(this.home, this.goroutine, Some(panic), || {
+                    drop(output)
+                })),
             },
-            unfinished => Err(this.fail(unfinished.and_then(Result::err), drop_future)),
+            unfinished => Err(fail(
+                this.home,
+                this.goroutine,
+                unfinished.and_then(Result::err),
+                drop_future,
+            )),
         };
         this.end();
         Poll::Ready(Outcome(ManuallyDrop::new(result)))
@@ -77,12 +85,12 @@ impl<H: Home, F: Future> Future for Body<H, F> {
 }
 
 /// One poll of one goroutine: the part of a [`Body`] that does not depend on the future's type.
+/// What is not inlined takes its fields instead, so that it can stay in registers.
 struct Polling<'a, H> {
     address: Address,
     goroutine: &'a Goroutine,
     home: &'a H,
     waker: &'a Waker,
-    outer: Option<Address>,
 }
 
 impl<'a, H: Home> Polling<'a, H> {
@@ -109,7 +117,6 @@ impl<'a, H: Home> Polling<'a, H> {
             goroutine,
             home,
             waker,
-            outer: CURRENT.replace(Some(address)),
         }
     }
 
@@ -122,36 +129,17 @@ impl<'a, H: Home> Polling<'a, H> {
     #[inline(always)]
     fn park(&self) -> bool {
         self.goroutine.enter(Phase::Parked);
-        self.goroutine.shard.load(Relaxed) != NO_SHARD || self.register()
+        self.goroutine.shard.load(Relaxed) != NO_SHARD
+            || Self::register(self.home, self.address, self.waker)
     }
 
     #[inline(never)]
-    fn register(&self) -> bool {
-        let shard = self.home.nearest_shard();
+    fn register(home: &H, address: Address, waker: &Waker) -> bool {
+        let shard = home.nearest_shard();
         // SAFETY: the address is the waker's.
-        let registered = unsafe { self.home.registry(shard).insert(self.address, self.waker) };
-        if registered {
-            self.goroutine.shard.store(shard, Relaxed);
-        }
+        let registered = unsafe { home.registry(shard).insert(shard, address, waker) };
         // A P that is added during shutdown has a registry that nobody closes.
-        registered && !self.home.is_closing()
-    }
-
-    /// Drops what is left of the goroutine. The first panic is the one worth reporting.
-    #[cold]
-    fn fail(&self, mut panic: Option<Panic>, drop_the_rest: impl FnOnce()) -> JoinError {
-        if panic.is_some() {
-            panic::contain(drop_the_rest);
-        } else {
-            panic = Panic::catch(drop_the_rest).err();
-        }
-        match (panic, self.goroutine.kind) {
-            (Some(panic), Kind::Detached) => {
-                self.home.unrecovered(self.goroutine, panic);
-                JoinError::new(self.goroutine.id, None)
-            }
-            (panic, _) => JoinError::new(self.goroutine.id, panic),
-        }
+        registered && !home.is_closing()
     }
 
     #[inline(always)]
@@ -167,7 +155,42 @@ impl<'a, H: Home> Polling<'a, H> {
     }
 }
 
-impl<H> Drop for Polling<'_, H> {
+/// Drops what is left of a goroutine. The first panic is the one worth reporting.
+#[cold]
+fn fail(
+    home: &impl Home,
+    goroutine: &Goroutine,
+    mut panic: Option<Panic>,
+    drop_the_rest: impl FnOnce(),
+) -> JoinError {
+    if panic.is_some() {
+        panic::contain(drop_the_rest);
+    } else {
+        panic = Panic::catch(drop_the_rest).err();
+    }
+    match (panic, goroutine.kind) {
+        (Some(panic), Kind::Detached) => {
+            home.unrecovered(goroutine, panic);
+            JoinError::new(goroutine.id, None)
+        }
+        (panic, _) => JoinError::new(goroutine.id, panic),
+    }
+}
+
+/// Makes a goroutine the current one, until this is dropped.
+struct Current {
+    outer: Option<Address>,
+}
+
+impl Current {
+    #[inline(always)]
+    fn enter(address: Address) -> Self {
+        let outer = CURRENT.replace(Some(address));
+        Self { outer }
+    }
+}
+
+impl Drop for Current {
     #[inline(always)]
     fn drop(&mut self) {
         // `set` would not be inlined.

@@ -28,12 +28,12 @@ struct Members {
 }
 
 impl Registry {
-    /// Returns false if the registry is closed.
+    /// Returns false if the registry is closed. `shard` is its number in its home.
     ///
     /// # Safety
     ///
     /// `waker` belongs to the goroutine at `address`.
-    pub(super) unsafe fn insert(&self, address: Address, waker: &Waker) -> bool {
+    pub(super) unsafe fn insert(&self, shard: u16, address: Address, waker: &Waker) -> bool {
         let mut members = self.0.lock();
         if members.closed {
             return false;
@@ -42,7 +42,9 @@ impl Registry {
         let slot =
             u32::try_from(members.addresses.len()).expect("under 2^32 goroutines for each P");
         // SAFETY: `waker` keeps it alive.
-        unsafe { address.goroutine() }.slot.store(slot, Relaxed);
+        let goroutine = unsafe { address.goroutine() };
+        goroutine.shard.store(shard, Relaxed);
+        goroutine.slot.store(slot, Relaxed);
         members.addresses.push(address);
         true
     }

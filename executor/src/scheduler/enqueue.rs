@@ -222,8 +222,11 @@ impl Worker {
             || offer == Offer::RingAndNext && processor.queue.has_next()
         {
             processor.set_offer(offer);
-            if !processor.shunned.load(Relaxed) {
-                self.scheduler.wake(self.scheduler.idle.wake_for_work());
+            // An offer may be missed, like any other guess, so long as a monitor would repeat it.
+            let scheduler = &self.scheduler;
+            let wanted = scheduler.idle.seems_to_want_work() || !scheduler.config.monitor;
+            if wanted && !processor.shunned.load(Relaxed) {
+                scheduler.announce_work();
             }
         }
     }

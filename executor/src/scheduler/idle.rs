@@ -118,10 +118,14 @@ impl Idle {
     #[inline]
     pub(super) fn wake_for_work(&self) -> Option<Wake> {
         fence(SeqCst);
-        if self.idle_procs() == 0 || self.searching.load(Relaxed) != 0 {
-            return None;
-        }
-        self.wake_unless_searching()
+        self.seems_to_want_work()
+            .then(|| self.wake_unless_searching())?
+    }
+
+    /// Whether a P is idle and nobody searches. Without a fence before it, this may be stale.
+    #[inline]
+    pub(super) fn seems_to_want_work(&self) -> bool {
+        self.idle_procs() != 0 && self.searching.load(Relaxed) == 0
     }
 
     #[cold]

@@ -149,7 +149,7 @@ impl Scheduler {
     }
 
     /// Gets someone to look at work that has just been published.
-    #[inline]
+    #[inline(never)]
     pub(crate) fn announce_work(self: &Arc<Self>) {
         if self.caller.is_some() {
             self.watch.cover(Nanos::ZERO);
@@ -165,17 +165,12 @@ impl Scheduler {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn wake(self: &Arc<Self>, wake: Option<Wake>) {
         if let Some(wake) = wake {
-            self.wake_or_wait(wake);
+            // A refusal is counted, and the work waits for an M that exists.
+            _ = self.try_wake(wake);
         }
-    }
-
-    /// A refused thread is counted, and the work waits for an M that exists.
-    #[cold]
-    fn wake_or_wait(self: &Arc<Self>, wake: Wake) {
-        _ = self.try_wake(wake);
     }
 
     fn try_wake(self: &Arc<Self>, wake: Wake) -> io::Result<()> {
