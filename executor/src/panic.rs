@@ -29,7 +29,16 @@ impl Panic {
     pub fn message(&self) -> Option<String> {
         let payload = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let literal = payload.downcast_ref::<&str>().map(ToString::to_string);
-        literal.or_else(|| payload.downcast_ref().cloned())
+        let shut_down = payload
+            .is::<ShutDown>()
+            .then(|| ShutDown::MESSAGE.to_owned());
+        literal
+            .or(shut_down)
+            .or_else(|| payload.downcast_ref().cloned())
+    }
+
+    pub(crate) fn is_shut_down(&self) -> bool {
+        self.0.lock().is_ok_and(|payload| payload.is::<ShutDown>())
     }
 
     /// The value that was given to `panic!`.
@@ -61,6 +70,19 @@ impl fmt::Debug for Panic {
 }
 
 impl Error for Panic {}
+
+/// The payload that cancels a goroutine from inside a poll, where it waits in a scope.
+pub(crate) struct ShutDown;
+
+impl ShutDown {
+    pub(crate) const MESSAGE: &str =
+        "the runtime shut down before the goroutines of a scope had ended";
+
+    /// Past the panic hook, since nothing has gone wrong.
+    pub(crate) fn unwind(self) -> ! {
+        panic::resume_unwind(Box::new(self))
+    }
+}
 
 /// Runs user code whose panic has nowhere to go but the panic hook, which has printed it.
 #[inline(always)]

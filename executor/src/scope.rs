@@ -5,14 +5,11 @@ use std::marker::PhantomData;
 use std::panic::Location;
 use std::{fmt, mem};
 
-use crate::goroutine::{JoinError, JoinHandle, Kind};
-use crate::panic::Panic;
+use crate::goroutine::{self, JoinError, JoinHandle, Kind};
+use crate::panic::{Panic, ShutDown};
 use crate::primitives::Lock;
 use crate::scheduler::Scheduler;
 use crate::{Handle, block_on};
-
-pub(crate) const SHUT_DOWN: &str =
-    "the runtime shut down before the goroutines of a scope had ended";
 
 /// Starts goroutines that may borrow the caller's variables, and blocks until they have all ended.
 ///
@@ -33,7 +30,8 @@ pub(crate) const SHUT_DOWN: &str =
 /// # Panics
 ///
 /// After they have all ended, with the first panic of `body` or of a goroutine. Also if the
-/// runtime shuts down first, since the work is then not done.
+/// runtime shuts down first, since the work is then not done. A goroutine of that runtime unwinds
+/// silently instead, and counts as cancelled.
 pub fn scope<'env, T>(body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> T) -> T {
     let scope = Scope {
         runtime: Handle::current(),
@@ -55,7 +53,10 @@ pub fn scope<'env, T>(body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>)
     match (result, failures.next()) {
         (Ok(output), None) => output,
         (Err(panic), _) | (_, Some(Ok(panic))) => panic.resume(),
-        (_, Some(Err(_cancelled))) => panic!("{SHUT_DOWN}"),
+        (_, Some(Err(_cancelled))) if goroutine::current_lives_in(&*scope.runtime.scheduler) => {
+            ShutDown.unwind()
+        }
+        (_, Some(Err(_cancelled))) => panic!("{}", ShutDown::MESSAGE),
     }
 }
 

@@ -168,6 +168,7 @@ fn fail(
     } else {
         panic = Panic::catch(drop_the_rest).err();
     }
+    let panic = panic.filter(|panic| !(home.is_closing() && panic.is_shut_down()));
     match (panic, goroutine.kind) {
         (Some(panic), Kind::Detached) => {
             home.unrecovered(goroutine, panic);

@@ -220,6 +220,11 @@ pub(crate) fn with_current<R>(body: impl FnOnce(&Goroutine) -> R) -> Option<R> {
         .map(|address| body(unsafe { address.goroutine() }))
 }
 
+/// Whether this thread is polling one of the goroutines of `home`.
+pub(crate) fn current_lives_in(home: &impl Home) -> bool {
+    with_current(|current| ptr::addr_eq(current.home.load(Relaxed), home)) == Some(true)
+}
+
 /// Polls a goroutine once, on a full budget. Returns whether it was woken meanwhile, as by a yield.
 #[inline]
 pub(crate) fn run(runnable: Runnable) -> bool {

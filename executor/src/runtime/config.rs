@@ -29,6 +29,15 @@ pub(crate) struct Config {
 }
 
 impl Config {
+    /// For a thread that runs users' code.
+    pub(crate) fn thread(&self, name: String) -> std::thread::Builder {
+        let builder = std::thread::Builder::new().name(name);
+        match self.stack_size {
+            Some(size) => builder.stack_size(size),
+            None => builder,
+        }
+    }
+
     /// The settings of the runtime that runs a caller-driven one's blocking calls.
     pub(crate) fn for_blocking_calls(&self) -> Self {
         Self {

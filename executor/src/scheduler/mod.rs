@@ -17,6 +17,7 @@ mod search;
 mod shutdown;
 mod spawn;
 mod status;
+mod sweep;
 mod thief;
 mod threads;
 mod watch;

@@ -7,14 +7,15 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{iter, thread};
 
+use super::sweep::Sweepers;
 use super::{Machine, Scheduler};
-use crate::{context, goroutine};
+use crate::context;
 
 /// How long one poll must last before shutdown counts it as stuck, however short the timeout.
-const STUCK_AFTER: Duration = Duration::from_millis(100);
+pub(super) const STUCK_AFTER: Duration = Duration::from_millis(100);
 /// The longest pause between looks at the Ms that remain.
 const LONGEST_PAUSE: Duration = Duration::from_millis(2);
 
@@ -33,7 +34,8 @@ impl Scheduler {
         self.idle.unpark_spares();
         self.watch.netpoller.notify();
 
-        let remaining = self.wind_down(start, timeout);
+        let mut sweepers = Sweepers::default();
+        let remaining = self.wind_down(&mut sweepers, start, timeout);
         self.threads.join_except(&remaining);
         self.turn_out_waiters();
 
@@ -42,28 +44,34 @@ impl Scheduler {
             .filter(|machine| !machine.is_this_thread() && machine.status.poll().is_some())
             .count();
         let Some(caller) = &self.caller else {
-            return stuck;
+            return stuck + sweepers.stuck();
         };
         self.global.close();
-        self.cancel_queued();
+        sweepers.sweep(self);
         caller.shut_down(timeout.saturating_sub(start.elapsed()))
     }
 
     /// Cancels goroutines until the only ones left are stuck in a poll. Returns the Ms that remain.
-    fn wind_down(&self, start: Instant, timeout: Duration) -> Vec<Arc<Machine>> {
+    fn wind_down(
+        self: &Arc<Self>,
+        sweepers: &mut Sweepers,
+        start: Instant,
+        timeout: Duration,
+    ) -> Vec<Arc<Machine>> {
         let mut pause = Duration::from_micros(10);
         let mut first_seen = HashMap::new();
         // A stuck poll may keep starting goroutines, and Ms for them. Those are not waited for.
         let newest = self.idle.machines().last().map(|machine| machine.id);
         loop {
-            self.cancel_queued();
+            sweepers.sweep(self);
+            let stuck_sweepers = sweepers.stuck();
             let machines = self.idle.machines();
             let others: Vec<_> = machines
                 .iter()
                 .filter(|machine| !machine.is_this_thread())
                 .collect();
             // A goroutine beyond these is on its way from a waker to the queue.
-            if others.is_empty() && self.goroutines() <= machines.len() {
+            if others.is_empty() && stuck_sweepers == 0 && self.goroutines() <= machines.len() {
                 return machines;
             }
             let now = Instant::now();
@@ -75,7 +83,7 @@ impl Scheduler {
             };
             let (stuck, moving): (Vec<&Arc<_>>, _) =
                 others.into_iter().partition(|machine| stuck(machine));
-            if !stuck.is_empty() {
+            if stuck.len() + stuck_sweepers > 0 {
                 // It may be waiting for one of them.
                 self.turn_out_waiters();
                 if now - start >= timeout && moving.iter().all(|machine| Some(machine.id) > newest)
@@ -94,18 +102,5 @@ impl Scheduler {
         self.processors
             .iter()
             .for_each(|processor| processor.timers.close());
-    }
-
-    /// One pass, because a stuck poll can feed the queues for ever.
-    fn cancel_queued(&self) {
-        self.processors
-            .iter()
-            .for_each(|processor| self.evacuate(processor));
-        let injected =
-            iter::from_fn(|| self.global.pop_injected()).take(self.global.injected_len());
-        let batches = iter::from_fn(|| self.global.pop_overflow()).take(self.global.len());
-        injected
-            .chain(batches.flatten())
-            .for_each(|it| _ = goroutine::run(it));
     }
 }

@@ -131,10 +131,6 @@ impl Home for Scheduler {
     }
 
     fn unrecovered(&self, goroutine: &Goroutine, panic: Panic) {
-        // That is how a goroutine which waits in a scope is cancelled.
-        if self.is_closing() && panic.message().as_deref() == Some(crate::scope::SHUT_DOWN) {
-            return;
-        }
         self.config
             .panic_policy
             .apply(goroutine.id, goroutine.site, panic);

@@ -28,11 +28,7 @@ impl Threads {
     ) -> io::Result<()> {
         let config = &scheduler.config;
         let name = Panic::catch(|| config.thread_name.call(()).replace('\0', ""));
-        let mut builder =
-            thread::Builder::new().name(name.map_err(|panic| io::Error::other(panic.to_string()))?);
-        if let Some(size) = config.stack_size {
-            builder = builder.stack_size(size);
-        }
+        let builder = config.thread(name.map_err(|panic| io::Error::other(panic.to_string()))?);
         let (id, scheduler, machine) = (machine.id, scheduler.clone(), machine.clone());
         // Locked first, so that shutdown cannot miss the handle of a thread that has begun.
         let mut handles = self.handles.lock();

@@ -259,3 +259,46 @@ fn goroutines_started_and_woken_while_the_runtime_ends_are_each_dropped_once() {
         });
     }
 }
+
+#[test]
+fn destructors_that_block_hold_up_neither_the_shutdown_nor_the_others() {
+    // With one thread, the first of them takes the only M.
+    for builder in [no_spare_threads(1), procs(4)] {
+        deadline(move || {
+            let runtime = builder.build().unwrap();
+            let (handle, drops) = (runtime.handle().clone(), DropCounter::default());
+            let released = Count::default();
+            for number in 0..300 {
+                let (token, released) = (drops.token(), released.clone());
+                let guard = OnDrop(move || released.block_until((number % 100 == 0).into()));
+                runtime.block_on(started(async move {
+                    let _held = (guard, token);
+                    pending::<()>().await;
+                }));
+            }
+            assert!(runtime.shutdown(Duration::ZERO) > 0);
+            wait_until(|| drops.count() == 297);
+            released.add();
+            wait_until(|| drops.count() == 300 && handle.num_goroutine() == 0);
+        });
+    }
+}
+
+#[test]
+fn a_goroutine_that_waits_in_a_scope_joins_as_cancelled() {
+    deadline(|| {
+        let (runtime, inside) = (procs(2).build().unwrap(), Count::default());
+        let arrive = inside.adder();
+        let waiter = runtime.spawn(async {
+            gosched::scope(|scope| {
+                scope.go(async {
+                    arrive.await;
+                    pending().await
+                });
+            });
+        });
+        inside.block_until(1);
+        assert_eq!(runtime.shutdown(Duration::MAX), 0);
+        assert!(block_on(waiter).unwrap_err().is_cancelled());
+    });
+}
