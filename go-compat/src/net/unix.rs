@@ -1,12 +1,14 @@
 //! Unix domain sockets.
 
 use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::AsFd;
 use std::os::unix::net::{self, SocketAddr};
 use std::path::Path;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use gosched_executor::time::sleep;
+use rustix::net::{RecvFlags, recv};
 use socket2::{Domain, SockAddr, Type};
 
 use super::connect::connect;
@@ -41,7 +43,28 @@ fn at(action: &str, path: &Path) -> impl FnOnce(io::Error) -> io::Error {
     move |error| failed_to(format_args!("{action} {}", path.display()), &error)
 }
 
+/// `std`'s `peek` is not stable for Unix sockets.
+fn peek(socket: impl AsFd, buffer: &mut [u8]) -> io::Result<usize> {
+    let (copied, _) = recv(socket, buffer, RecvFlags::PEEK)?;
+    Ok(copied)
+}
+
 /// A Unix socket that accepts connections.
+///
+/// ```
+/// use gosched::net::{UnixListener, UnixStream};
+///
+/// # gosched::block_on(async {
+/// # let directory = tempfile::tempdir()?;
+/// let path = directory.path().join("control.sock");
+/// let listener = UnixListener::bind(&path)?;
+/// let client = UnixStream::connect(&path).await?;
+/// let (server, _) = listener.accept().await?;
+/// client.write(b"reload").await?;
+/// assert_eq!(server.read(&mut [0; 16]).await?, 6);
+/// # std::io::Result::Ok(())
+/// # }).unwrap();
+/// ```
 pub struct UnixListener {
     io: Async<net::UnixListener>,
 }
@@ -109,6 +132,13 @@ impl UnixStream {
             .io(Interest::READABLE, |mut stream| stream.read(buffer))
     }
 
+    /// Reads like [`read`](Self::read), and leaves the data to be read again.
+    #[track_caller]
+    pub fn peek(&self, buffer: &mut [u8]) -> impl Future<Output = io::Result<usize>> {
+        self.io
+            .io(Interest::READABLE, |stream| peek(stream, buffer))
+    }
+
     /// A read stops short at a message that carries descriptors, so its length proves nothing.
     fn poll_read_with(
         &self,
@@ -158,6 +188,13 @@ impl UnixDatagram {
         // "Would block" may speak of the receiver, so it must not clear our own readiness.
         let send = |socket: &net::UnixDatagram| Ok(socket.send_to(buffer, path));
         when_there_is_room(|| async { self.io.io(Interest::WRITABLE, send).await? }).await
+    }
+
+    /// Like [`recv`](Self::recv), and leaves the datagram to be received again.
+    #[track_caller]
+    pub fn peek(&self, buffer: &mut [u8]) -> impl Future<Output = io::Result<usize>> {
+        self.io
+            .io(Interest::READABLE, |socket| peek(socket, buffer))
     }
 }
 

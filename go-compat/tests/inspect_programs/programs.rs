@@ -1,8 +1,11 @@
 //! Whole programs for `tests/inspect`, which cannot share a process with a test harness's threads.
 //! The first argument names one. With a second, `main` is not `Send`.
 
+#[cfg(unix)]
 mod bugs;
+#[cfg(unix)]
 mod correct;
+#[cfg(unix)]
 mod observed;
 
 use std::env;
@@ -15,7 +18,8 @@ macro_rules! programs {
     ($($module:ident: $($name:ident),*;)*) => {
         fn chosen() -> Program {
             match env::args().nth(1).as_deref() {
-                $($(Some(stringify!($name)) => Box::pin($module::$name()),)*)*
+                $($(#[cfg(unix)]
+                Some(stringify!($name)) => Box::pin($module::$name()),)*)*
                 other => panic!("no program is called {other:?}"),
             }
         }

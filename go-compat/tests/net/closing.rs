@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 use gosched::io::AsyncWriteExt;
-use gosched::net::{TcpListener, TcpStream, UdpSocket};
-use testkit::{on_each_runtime, on_procs};
+use gosched::net::TcpListener;
+use testkit::on_each_runtime;
 
 use crate::{ANY_PORT, FLOOD, assert_fails, spawn_waiting, tcp_pair};
 
@@ -55,9 +55,11 @@ fn closing_a_listener_ends_every_kind_of_accept() {
 #[cfg(unix)]
 #[test]
 fn closing_frees_the_port_before_the_drop() {
+    use gosched::net::{TcpStream, UdpSocket};
+
     // Alone, since another test's child process would hold the socket until its `exec`.
     testkit::isolated(|| {
-        on_procs(1, async {
+        testkit::on_procs(1, async {
             let listener = TcpListener::bind(ANY_PORT).await.unwrap();
             let address = listener.local_addr().unwrap();
             let _queued = TcpStream::connect(address).await.unwrap();

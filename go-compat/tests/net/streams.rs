@@ -3,7 +3,6 @@
 use std::io::{ErrorKind, IoSlice, IoSliceMut, Read, Write};
 use std::net::Shutdown;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::task::Context;
 use std::time::Duration;
 
@@ -74,6 +73,8 @@ fn the_end_is_not_lost_behind_the_data_that_came_with_it() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_short_read_saves_the_read_that_would_block() {
+    use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
     on_procs(1, async {
         let (client, server) = tcp_pair().await;
         let reads = AtomicUsize::new(0);

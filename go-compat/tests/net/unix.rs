@@ -7,7 +7,9 @@ use std::{env, fs, process};
 use futures::future::join;
 use gosched::io::{Async, AsyncReadExt, AsyncWriteExt};
 use gosched::net::{UnixDatagram, UnixListener, UnixStream};
-use testkit::{on_each_runtime, on_procs};
+use testkit::on_each_runtime;
+#[cfg(target_os = "linux")]
+use testkit::on_procs;
 
 use crate::{assert_fails, spawn_waiting};
 
@@ -96,6 +98,35 @@ fn datagrams_wait_for_a_full_receiver() {
             }
         };
         join(send, receive).await;
+    });
+}
+
+#[test]
+fn a_stream_peek_waits_and_leaves_the_data() {
+    on_each_runtime(|| async {
+        let (left, right) = UnixStream::pair().unwrap();
+        let reader = spawn_waiting(async move {
+            let (mut peeked, mut read) = ([0; 2], [0; 8]);
+            assert_eq!(right.peek(&mut peeked).await.unwrap(), 2);
+            assert_eq!(right.read(&mut read).await.unwrap(), 5);
+            assert_eq!((&peeked, &read[..5]), (b"he", &b"hello"[..]));
+            assert_eq!(right.peek(&mut peeked).await.unwrap(), 0);
+        })
+        .await;
+        left.write(b"hello").await.unwrap();
+        drop(left);
+        reader.await.unwrap();
+    });
+}
+
+#[test]
+fn a_short_peek_leaves_the_whole_datagram() {
+    on_each_runtime(|| async {
+        let (left, right) = UnixDatagram::pair().unwrap();
+        let mut peeked = [0; 2];
+        let (count, _) = join(right.peek(&mut peeked), left.send(b"hello")).await;
+        assert_eq!((count.unwrap(), &peeked), (2, b"he"));
+        assert_eq!(right.recv(&mut [0; 8]).await.unwrap(), 5);
     });
 }
 
