@@ -3,8 +3,9 @@
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::parse::Parser;
-use syn::{parse_quote, Error, Expr, Ident, ItemFn, Result, ReturnType};
+use syn::{parse_quote, Error, Expr, Ident, ItemFn, Result, ReturnType, Token};
 
+const GIVEN_TWICE: &str = "this option is given twice";
 const UNKNOWN_TEST_OPTION: &str =
     "unknown option; expected `procs = N`, `virtual_time`, `seed = N` or `seeds = N`";
 
@@ -14,7 +15,19 @@ pub(crate) enum Entry {
     Test,
 }
 
-pub(crate) fn expand(entry: Entry, options: TokenStream, item: TokenStream) -> Result<TokenStream> {
+pub(crate) fn expand(entry: Entry, options: TokenStream, item: TokenStream) -> TokenStream {
+    try_expand(entry, options, item.clone()).unwrap_or_else(|error| {
+        // Without a stand-in, the compiler would add that there is no `main`.
+        let stand_in = syn::parse2::<ItemFn>(item).ok().map(|function| {
+            let name = function.sig.ident;
+            quote!(fn #name() {})
+        });
+        let error = error.into_compile_error();
+        quote!(#error #stand_in)
+    })
+}
+
+fn try_expand(entry: Entry, options: TokenStream, item: TokenStream) -> Result<TokenStream> {
     let options = Options::parse(entry, options)?;
     let mut inner: ItemFn = syn::parse2(item)?;
     let signature = &inner.sig;
@@ -81,7 +94,12 @@ impl Options {
                 (Entry::Test, Some("seed")) => &mut options.seed,
                 (Entry::Test, Some("seeds")) => &mut options.seeds,
                 (Entry::Test, Some("virtual_time")) => {
-                    options.virtual_time = true;
+                    if option.input.peek(Token![=]) {
+                        return Err(option.error("`virtual_time` takes no value"));
+                    }
+                    if std::mem::replace(&mut options.virtual_time, true) {
+                        return Err(option.error(GIVEN_TWICE));
+                    }
                     return Ok(());
                 }
                 (Entry::Main, _) => {
@@ -89,8 +107,11 @@ impl Options {
                 }
                 (Entry::Test, _) => return Err(option.error(UNKNOWN_TEST_OPTION)),
             };
+            if !option.input.peek(Token![=]) {
+                return Err(option.error("this option needs a value: add `= N`"));
+            }
             match slot.replace(option.value()?.parse()?) {
-                Some(_) => Err(option.error("this option is given twice")),
+                Some(_) => Err(option.error(GIVEN_TWICE)),
                 None => Ok(()),
             }
         });
@@ -126,5 +147,82 @@ impl Options {
             let future = #name();
             (&future).launcher().#method(::gosched::Runtime::builder() #(.procs(#procs))*, future)
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Entry::{self, Main, Test};
+
+    const FUNCTION: &str = "async fn run() {}";
+
+    fn error(entry: Entry, options: &str, item: &str) -> Option<String> {
+        let expanded = super::try_expand(entry, options.parse().unwrap(), item.parse().unwrap());
+        expanded.err().map(|error| error.to_string())
+    }
+
+    #[test]
+    fn good_options_are_accepted() {
+        for (entry, options) in [
+            (Main, ""),
+            (Main, "procs = 2 * CORES,"),
+            (Test, "procs = 1"),
+            (Test, "virtual_time"),
+            (Test, "seeds = 10, virtual_time, seed = 3"),
+        ] {
+            assert_eq!(error(entry, options, FUNCTION), None, "{options}");
+        }
+    }
+
+    #[test]
+    fn a_bad_option_is_explained() {
+        for (entry, options, words) in [
+            (Main, "proc = 4", "unknown option; expected `procs = N`"),
+            (Main, "virtual_time", "unknown option"),
+            (Main, "seed = 1", "unknown option"),
+            (Test, "start_paused = true", "`virtual_time`, `seed = N`"),
+            (Main, "procs", "needs a value"),
+            (Test, "virtual_time, seeds(3)", "needs a value"),
+            (Test, "virtual_time = true", "takes no value"),
+            (Main, "procs = 1, procs = 2", "given twice"),
+            (Test, "virtual_time, virtual_time", "given twice"),
+            (Test, "virtual_time, procs = 2", "takes no `procs`"),
+            (Test, "seed = 1", "need `virtual_time`"),
+            (Test, "seeds = 9", "need `virtual_time`"),
+        ] {
+            let message = error(entry, options, FUNCTION).expect(options);
+            assert!(message.contains(words), "{options}: {message}");
+        }
+    }
+
+    #[test]
+    fn a_bad_function_is_explained() {
+        for (item, words) in [
+            ("fn run() {}", "must be `async`"),
+            ("async fn run(port: u16) {}", "cannot take arguments"),
+            ("async fn run<T>() {}", "cannot be generic"),
+            ("struct Run;", "expected `fn`"),
+        ] {
+            for entry in [Main, Test] {
+                let message = error(entry, "", item).expect(item);
+                assert!(message.contains(words), "{item}: {message}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_rejected_main_is_still_defined() {
+        let expanded = super::expand(
+            Main,
+            quote::quote!(proc = 4),
+            quote::quote!(
+                async fn main() {}
+            ),
+        );
+        let file: syn::File = syn::parse2(expanded).unwrap();
+        let [syn::Item::Macro(_), syn::Item::Fn(main)] = &file.items[..] else {
+            panic!("not an error and a function");
+        };
+        assert!(main.sig.ident == "main" && main.sig.asyncness.is_none());
     }
 }

@@ -35,6 +35,17 @@ impl Parse for Select {
             if input.peek(Token![else]) {
                 return Err(input.error("`select!` has no `else`; write `default => ..`"));
             }
+            if input.peek2(Token![;])
+                && input.fork().parse::<Ident>().is_ok_and(|it| it == "biased")
+            {
+                return Err(input.error(
+                    "`select!` has no `biased`; to prefer a case, try it first in a `select!` \
+                     whose `default` holds the whole choice",
+                ));
+            }
+            if input.peek(Token![_]) && input.peek2(Token![=>]) {
+                return Err(input.error("the case for when nothing is ready is `default => ..`"));
+            }
             if !input.peek(Token![default]) {
                 select.cases.push(input.parse()?);
                 continue;
@@ -245,5 +256,20 @@ fn path_to(index: usize, count: usize, output: &Ident, support: &TokenStream) ->
     } else {
         let rest = path_to(index - half, count - half, output, support);
         quote!(#support::Either::Right(#rest))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn habits_from_tokio_and_match_are_explained() {
+        for (cases, words) in [
+            ("biased; _ = rx.recv() => {}", "has no `biased`"),
+            ("_ = rx.recv() => {} _ => {}", "is `default => ..`"),
+        ] {
+            let parsed = syn::parse_str::<super::Select>(&format!("gosched; {cases}"));
+            let message = parsed.err().expect(cases).to_string();
+            assert!(message.contains(words), "{cases}: {message}");
+        }
     }
 }
