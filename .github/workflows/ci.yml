@@ -5,6 +5,9 @@ on:
     branches: [main]
   pull_request:
 
+permissions:
+  contents: read
+
 jobs:
   linux:
     runs-on: ubuntu-latest
@@ -28,4 +31,5 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
-      - run: cargo test --workspace
+      - run: rustup toolchain install 1.95 --profile minimal --no-self-update
+      - run: cargo +1.95 test --workspace --no-fail-fast
