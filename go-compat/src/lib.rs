@@ -55,8 +55,8 @@ mod wait;
 
 pub use chan::chan;
 pub use gosched_executor::{
-    AbortHandle, Handle, JoinError, JoinHandle, Panic, Runtime, Scope, block_on, blocking, go,
-    recover, scope, spawn, spawn_blocking, yield_now,
+    AbortHandle, Handle, JoinError, JoinHandle, Panic, Recover, Runtime, Scope, YieldNow, block_on,
+    blocking, go, recover, scope, spawn, spawn_blocking, yield_now,
 };
 pub use gosched_macros::{main, test};
 
@@ -75,6 +75,18 @@ struct ComingFromGo;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/channels.md")]
 struct Channels;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/debugging.md")]
+struct Debugging;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/networking.md")]
+struct Networking;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/running.md")]
+struct Running;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]

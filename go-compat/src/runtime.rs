@@ -1,4 +1,15 @@
 //! Configuring a runtime, and asking about the current one. Go's `runtime` package.
+//!
+//! ```
+//! use gosched::runtime::{self, Runtime};
+//!
+//! let runtime = Runtime::builder().procs(2).thread_name("indexer").build()?;
+//! runtime.block_on(async {
+//!     assert_eq!(runtime::gomaxprocs(4), 2);
+//!     assert_eq!(runtime::stats().procs, 4);
+//! });
+//! # std::io::Result::Ok(())
+//! ```
 
 #[doc(hidden)]
 pub use gosched_executor::entry;

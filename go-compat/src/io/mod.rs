@@ -1,4 +1,31 @@
 //! Waiting for any descriptor, and the `futures` tools for reading and writing streams.
+//!
+//! ```
+//! use gosched::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, StreamExt};
+//! use gosched::net::{TcpListener, TcpStream};
+//!
+//! async fn shout(stream: TcpStream) -> std::io::Result<()> {
+//!     // As in `std`, a reference to a socket reads and writes too.
+//!     let (mut lines, mut writer) = (BufReader::new(&stream).lines(), &stream);
+//!     while let Some(line) = lines.next().await {
+//!         let answer = line?.to_uppercase() + "\n";
+//!         writer.write_all(answer.as_bytes()).await?;
+//!     }
+//!     Ok(())
+//! }
+//!
+//! # gosched::block_on(async {
+//! let listener = TcpListener::bind("127.0.0.1:0").await?;
+//! let mut client = TcpStream::connect(listener.local_addr()?).await?;
+//! gosched::spawn(shout(listener.accept().await?.0));
+//!
+//! client.write_all(b"hello\n").await?;
+//! let mut answer = String::new();
+//! BufReader::new(client).read_line(&mut answer).await?;
+//! assert_eq!(answer, "HELLO\n");
+//! # std::io::Result::Ok(())
+//! # }).unwrap();
+//! ```
 
 mod attempt;
 mod deadline;
@@ -7,6 +34,7 @@ mod descriptor;
 pub use descriptor::Async;
 pub use futures::io::{
     AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader,
-    BufWriter, copy,
+    BufWriter, Lines, copy, copy_buf,
 };
+pub use futures::stream::{Stream, StreamExt};
 pub use gosched_netpoll::{AsDescriptor, Interest, Ready, ReadyEvent, RegisterError};

@@ -13,8 +13,13 @@ use sealed::{Sealed, Target};
 ///
 /// It is implemented for the same types as [`std::net::ToSocketAddrs`]. As in Go, an empty host,
 /// `":8080"`, means every local address.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a socket address",
+    label = "expected \"host:port\", `(host, port)` or a `SocketAddr`"
+)]
 pub trait ToSocketAddrs: Sealed {}
 
+#[diagnostic::do_not_recommend]
 impl<T: Sealed + ?Sized> ToSocketAddrs for T {}
 
 /// Looks up `"host:port"`, or any other [`ToSocketAddrs`].

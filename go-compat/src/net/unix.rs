@@ -55,7 +55,7 @@ fn peek(socket: impl AsFd, buffer: &mut [u8]) -> io::Result<usize> {
 /// use gosched::net::{UnixListener, UnixStream};
 ///
 /// # gosched::block_on(async {
-/// # let directory = tempfile::tempdir()?;
+/// let directory = tempfile::tempdir()?;
 /// let path = directory.path().join("control.sock");
 /// let listener = UnixListener::bind(&path)?;
 /// let client = UnixStream::connect(&path).await?;

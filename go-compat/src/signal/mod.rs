@@ -39,6 +39,19 @@ const BACKLOG: usize = 1024;
 ///
 /// The system merges repeats of a signal that come close together, and at most 1,024 wait in the
 /// channel. It fails for an empty list, and for a signal that cannot be caught.
+///
+/// ```no_run
+/// # #[cfg(unix)]
+/// # gosched::block_on(async {
+/// use gosched::signal::{self, SIGHUP};
+///
+/// let hangups = signal::notify([SIGHUP])?;
+/// while hangups.recv().await.is_some() {
+///     println!("reloading");
+/// }
+/// # std::io::Result::Ok(())
+/// # }).unwrap();
+/// ```
 pub fn notify(signals: impl IntoIterator<Item: Borrow<c_int>>) -> io::Result<Receiver<c_int>> {
     let (sender, receiver) = chan(BACKLOG);
     listen(numbers(signals), Sink::Channel(sender))?;
