@@ -6,8 +6,8 @@
 //! receiver takes from a waiting sender. The woken side finds its result without locking.
 //!
 //! A receive can be dropped after it was handed a value. So each hand-off has a *ticket*, its
-//! number in send order, and is *settled* when the value is collected or is back in the buffer.
-//! Values that come back sit at the front of the buffer, sorted by ticket. Receivers are told
+//! number in send order, and is *settled* when the value is collected or has come back.
+//! Values that come back go ahead of the buffer, in the order of their tickets. Receivers are told
 //! "closed" only when every hand-off is settled.
 //!
 //! # Invariants
@@ -22,7 +22,7 @@
 //! wait clones its waker before it locks, and a select passes over idle channels without locking.
 //! A third bit, [`PLAIN`], admits a short path that touches only the buffer.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::mem;
 use std::task::{Poll, Waker};
 
@@ -62,7 +62,7 @@ pub(super) struct Channel<T> {
 }
 
 pub(super) struct State<T> {
-    pub(super) buffer: VecDeque<T>,
+    buffer: VecDeque<T>,
     pub(super) capacity: usize,
     pub(super) senders: WaitList<Option<T>>,
     pub(super) receivers: WaitList<Inbox<T>>,
@@ -70,8 +70,8 @@ pub(super) struct State<T> {
     /// Whether a stream is waiting.
     watched: bool,
     next_ticket: u64,
-    /// The tickets of the values at the front of the buffer that were given back.
-    returned: VecDeque<u64>,
+    /// The values that were given back, by ticket. They count as buffered, and come first.
+    returned: BTreeMap<u64, T>,
 }
 
 /// Each phase's number is what it makes ready.
@@ -125,7 +125,7 @@ impl<T> State<T> {
             self.next_ticket += 1;
             return Poll::Ready(Some(receiver));
         }
-        if self.buffer.len() >= self.capacity {
+        if self.len() >= self.capacity {
             return Poll::Pending;
         }
         Self::push(&mut self.buffer, slot);
@@ -135,7 +135,7 @@ impl<T> State<T> {
     /// Receives into `inbox`.
     #[inline(always)]
     pub(super) fn receive(&mut self, inbox: &mut Inbox<T>) -> Outcome {
-        if self.pop(inbox) {
+        if !self.returned.is_empty() && self.pop_returned(inbox) || self.pop(inbox) {
             return Poll::Ready(self.refill());
         }
         match self.phase {
@@ -151,14 +151,14 @@ impl<T> State<T> {
     #[inline]
     pub(super) fn can_send(&self, own: Option<&Claim>) -> bool {
         self.phase != Phase::Open
-            || self.buffer.len() < self.capacity
-            || (self.buffer.is_empty() && self.receivers.has_peer(own))
+            || self.len() < self.capacity
+            || (self.len() == 0 && self.receivers.has_peer(own))
     }
 
     /// Like [`can_send`](Self::can_send), for a receive.
     #[inline]
     pub(super) fn can_receive(&self, own: Option<&Claim>, sees_close: bool) -> bool {
-        !self.buffer.is_empty()
+        self.len() > 0
             || match self.phase {
                 Phase::Open => self.senders.has_peer(own),
                 Phase::Closing => false,
@@ -169,7 +169,7 @@ impl<T> State<T> {
     #[inline(always)]
     fn hand_off(&mut self, slot: &mut Option<T>, ticket: u64) -> Option<Waker> {
         // What is buffered was sent earlier, and must not be overtaken.
-        if self.receivers.is_empty() || !self.buffer.is_empty() {
+        if self.receivers.is_empty() || self.len() > 0 {
             return None;
         }
         (self.receivers).complete_first(|inbox| inbox.fill(slot, ticket))
@@ -182,12 +182,10 @@ impl<T> State<T> {
         }
     }
 
-    /// Follows the removal of the buffer's first value: the first waiting sender takes the room.
+    /// Follows the removal of a buffered value: the first waiting sender takes the room.
     #[inline(always)]
     fn refill(&mut self) -> Option<Waker> {
-        self.returned.pop_front();
-        let len = self.buffer.len();
-        if self.senders.is_empty() || len >= self.capacity || self.phase != Phase::Open {
+        if self.senders.is_empty() || self.len() >= self.capacity || self.phase != Phase::Open {
             return None;
         }
         (self.senders).complete_first(|slot| Self::push(&mut self.buffer, slot))
@@ -213,12 +211,21 @@ impl<T> State<T> {
     #[cold]
     fn shrink(&mut self) {
         self.buffer.shrink_to(self.buffer.capacity() / 4);
-        self.returned.shrink_to_fit();
+    }
+
+    #[cold]
+    fn pop_returned(&mut self, inbox: &mut Inbox<T>) -> bool {
+        inbox.value = self.returned.pop_first().map(|(_, value)| (value, 0));
+        inbox.value.is_some()
     }
 
     #[inline(always)]
-    fn buffer_readiness(&self) -> usize {
-        let len = self.buffer.len();
+    fn len(&self) -> usize {
+        self.buffer.len() + self.returned.len()
+    }
+
+    #[inline(always)]
+    fn buffer_readiness(&self, len: usize) -> usize {
         (usize::from(len < self.capacity) * MAY_SEND) | (usize::from(len > 0) * MAY_RECEIVE)
     }
 
@@ -228,7 +235,7 @@ impl<T> State<T> {
             | (usize::from(!self.senders.is_empty()) * MAY_RECEIVE)
             | self.phase as usize;
         let plain = others == 0 && !self.watched && self.returned.is_empty();
-        self.buffer_readiness() | others | (usize::from(plain) * PLAIN)
+        self.buffer_readiness(self.len()) | others | (usize::from(plain) * PLAIN)
     }
 }
 
@@ -242,7 +249,7 @@ impl<T> Channel<T> {
             phase: Phase::Open,
             watched: false,
             next_ticket: 0,
-            returned: VecDeque::new(),
+            returned: BTreeMap::new(),
         };
         let summary = state.readiness();
         Self {
@@ -338,7 +345,7 @@ impl<T> Channel<T> {
     #[inline(always)]
     fn publish_plainly(mut state: Guard<'_, State<T>>) {
         let changes = (state.summary() | (ONE_CHANGE - 1)) + 1;
-        let readiness = PLAIN | state.buffer_readiness();
+        let readiness = PLAIN | state.buffer_readiness(state.buffer.len());
         state.set_summary(changes | readiness);
     }
 
@@ -395,9 +402,7 @@ impl<T> Channel<T> {
         let Some(value) = slot else {
             return self.publish(state, receiver);
         };
-        let place = state.returned.partition_point(|&other| other < ticket);
-        state.returned.insert(place, ticket);
-        state.buffer.insert(place, value);
+        state.returned.insert(ticket, value);
         self.publish(state, None);
         self.settle();
     }
@@ -423,7 +428,7 @@ impl<T> Channel<T> {
     fn release_one(&self) -> Option<Waker> {
         let mut state = self.state.lock();
         let sender = state.senders.complete_first(|_| ());
-        if sender.is_some() || state.phase != Phase::Closed || !state.buffer.is_empty() {
+        if sender.is_some() || state.phase != Phase::Closed || state.len() > 0 {
             return sender;
         }
         (state.receivers).complete_first_if(|inbox| inbox.sees_close, |_| ())
@@ -432,12 +437,13 @@ impl<T> Channel<T> {
     /// Closes a channel that has no receiver left, and drops what nobody can receive.
     pub(super) fn abandon(&self) {
         self.close();
-        let buffer = mem::take(&mut self.state.lock().buffer);
-        drop(buffer);
+        let mut state = self.state.lock();
+        let _values = (mem::take(&mut state.returned), mem::take(&mut state.buffer));
+        drop(state);
     }
 
     pub(super) fn len(&self) -> usize {
-        self.state.lock().buffer.len()
+        self.state.lock().len()
     }
 
     pub(super) fn capacity(&self) -> usize {
