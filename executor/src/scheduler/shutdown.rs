@@ -27,6 +27,7 @@ impl Scheduler {
         }
         let start = Instant::now();
         let _current = context::enter(self.clone());
+        self.threads.closer.get_or_init(thread::current);
         self.monitor.stop();
         for processor in self.processors.iter() {
             processor.parked.close(self.clone());
@@ -91,7 +92,7 @@ impl Scheduler {
                     return machines;
                 }
             }
-            thread::sleep(pause);
+            thread::park_timeout(pause);
             pause = LONGEST_PAUSE.min(2 * pause);
         }
     }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::thread::{self, JoinHandle};
+use std::sync::{Arc, OnceLock};
+use std::thread::{self, JoinHandle, Thread};
 
 use super::{Machine, Scheduler, Worker};
 use crate::monitor::{self, Probe};
@@ -18,6 +18,8 @@ pub(crate) struct Threads {
     handles: Lock<BTreeMap<u64, JoinHandle<()>>>,
     /// The threads that the OS would not start.
     pub(crate) refused: AtomicU64,
+    /// The thread that is shutting the runtime down, which each M tells of its end.
+    pub(super) closer: OnceLock<Thread>,
 }
 
 impl Threads {
@@ -64,6 +66,9 @@ fn run(scheduler: Arc<Scheduler>, machine: Arc<Machine>) {
 
     let worker = Worker::new(scheduler.clone(), machine);
     context::as_worker(&worker, || worker.run());
+    if let Some(closer) = scheduler.threads.closer.get() {
+        closer.unpark();
+    }
     if let Some(hook) = &scheduler.config.on_thread_stop {
         panic::contain(|| hook.call(()));
     }
