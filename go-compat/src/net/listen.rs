@@ -1,16 +1,22 @@
 //! What TCP and Unix listeners have in common.
 
+use std::future::poll_fn;
 use std::io::{self, ErrorKind};
+use std::panic::Location;
+use std::pin::pin;
 use std::time::Duration;
 
 use gosched_executor::time::sleep;
+use gosched_executor::wait::{self, WaitReason};
 
 /// The pauses of Go's HTTP server after a failed `accept`.
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 /// Repeats `accept` with growing pauses, until it succeeds or the listener is of no more use.
+/// A dump shows it waiting at `site`.
 pub(super) async fn accept_patiently<T, F>(
+    site: &'static Location<'static>,
     accept: impl Fn() -> F,
     is_open: impl Fn() -> bool,
 ) -> Option<T>
@@ -19,7 +25,15 @@ where
 {
     let mut pause = FIRST_PAUSE;
     loop {
-        match accept().await.map_err(|error| error.kind()) {
+        let mut accepting = pin!(accept());
+        let accepted = poll_fn(|cx| {
+            let poll = accepting.as_mut().poll(cx);
+            if poll.is_pending() {
+                wait::note(WaitReason::Io, site);
+            }
+            poll
+        });
+        match accepted.await.map_err(|error| error.kind()) {
             Ok(connection) => return Some(connection),
             // The deadline has passed, or the socket is not listening.
             Err(ErrorKind::TimedOut | ErrorKind::InvalidInput) => return None,
@@ -41,8 +55,10 @@ macro_rules! listener_methods {
             ///
             /// Returns `None` once the listener is closed, its runtime has shut down, or its
             /// deadline has passed.
-            pub async fn next_connection(&self) -> Option<($stream, $address)> {
-                super::listen::accept_patiently(|| self.accept(), || self.std().is_ok()).await
+            #[track_caller]
+            pub fn next_connection(&self) -> impl Future<Output = Option<($stream, $address)>> {
+                let site = std::panic::Location::caller();
+                super::listen::accept_patiently(site, || self.accept(), || self.std().is_ok())
             }
 
             /// The outcomes of [`accept`](Self::accept), until the listener is closed.

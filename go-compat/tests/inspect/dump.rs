@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
+use gosched::net::TcpListener;
 use gosched::runtime::{self, Dump, GoroutineState, WaitReason, named, wait_idle};
 use gosched::sync::WaitGroup;
 use gosched::{Runtime, blocking, chan, go, spawn, time, yield_now};
@@ -59,6 +60,18 @@ async fn a_dump_follows_a_goroutine_through_its_states() {
     drop(wake);
     wait_idle().await;
     assert_eq!(states(&runtime::dump()), ["running"]);
+}
+
+#[gosched::test(virtual_time)]
+async fn a_server_waits_at_the_line_of_its_accept_loop() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let line = line!() + 1;
+    let server = spawn(async move { listener.next_connection().await });
+    wait_idle().await;
+    let dump = runtime::dump().to_string();
+    let expected = format!("[IO wait]:\n    waits at {}:{line}:", file!());
+    assert!(dump.contains(&expected), "{dump}");
+    server.abort();
 }
 
 #[gosched::test(virtual_time)]
