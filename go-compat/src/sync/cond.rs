@@ -1,17 +1,15 @@
 //! Condition variables.
 
 use std::fmt;
+use std::future::poll_fn;
 use std::panic::Location;
-use std::pin::Pin;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
-use std::task::{Context, Poll, ready};
+use std::pin::{Pin, pin};
 
-use event_listener::{Event, EventListener, Listener};
-use gosched_executor::budget;
 use gosched_executor::wait::{self, WaitReason};
 
 use super::MutexGuard;
+use super::notify_list::{Listener, NotifyList};
+use crate::primitives::const_fn;
 
 /// Lets goroutines wait, with a [`Mutex`](super::Mutex) unlocked, for a change to its data.
 ///
@@ -33,18 +31,13 @@ use super::MutexGuard;
 /// # });
 /// ```
 #[derive(Default)]
-pub struct Cond {
-    event: Event,
-    /// How many broadcasts there have been. The event's lock orders it with the notifications.
-    broadcasts: AtomicUsize,
-}
+pub struct Cond(NotifyList);
 
 impl Cond {
-    /// A condition variable that nobody waits on.
-    pub const fn new() -> Self {
-        Self {
-            event: Event::new(),
-            broadcasts: AtomicUsize::new(0),
+    const_fn! {
+        /// A condition variable that nobody waits on.
+        pub fn new() -> Self {
+            Self(NotifyList::new())
         }
     }
 
@@ -62,16 +55,21 @@ impl Cond {
         let relock = MutexGuard::mutex(&guard).lock();
         let site = Location::caller();
         async move {
-            let mut ticket = Ticket {
-                cond: self,
-                stage: Stage::Listening(self.event.listen()),
-                broadcasts: self.broadcasts.load(Relaxed),
-                site,
-            };
-            drop(guard);
-            (&mut ticket).await;
+            let listener = pin!(self.0.listener());
+            let mut unused = PassOn(listener);
+            let mut guard = Some(guard);
+            poll_fn(|cx| {
+                let notified = unused.0.as_mut().poll(cx.waker());
+                // Only now, so that whoever locks next finds the listener.
+                guard = None;
+                if notified.is_pending() {
+                    wait::note(WaitReason::Cond, site);
+                }
+                notified
+            })
+            .await;
             let guard = relock.await;
-            ticket.stage = Stage::Used;
+            std::mem::forget(unused);
             guard
         }
     }
@@ -79,14 +77,13 @@ impl Cond {
     /// Wakes the goroutine that has waited longest, if there is one.
     #[doc(alias = "notify_one")]
     pub fn signal(&self) {
-        self.event.notify_additional(1);
+        self.0.signal();
     }
 
     /// Wakes every goroutine that is waiting.
     #[doc(alias = "notify_all")]
     pub fn broadcast(&self) {
-        self.broadcasts.fetch_add(1, Relaxed);
-        self.event.notify(usize::MAX);
+        self.0.broadcast();
     }
 }
 
@@ -96,46 +93,11 @@ impl fmt::Debug for Cond {
     }
 }
 
-/// A place among the waiters, which is ready once it has been notified.
-struct Ticket<'a> {
-    cond: &'a Cond,
-    stage: Stage,
-    broadcasts: usize,
-    site: &'static Location<'static>,
-}
+/// Passes on the signal of a wait that is dropped before it has the mutex again.
+struct PassOn<'a, 'list>(Pin<&'a mut Listener<'list>>);
 
-enum Stage {
-    Listening(EventListener),
-    Notified,
-    Used,
-}
-
-impl Future for Ticket<'_> {
-    type Output = ();
-
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        ready!(budget::spend(cx));
-        if let Stage::Listening(listener) = &mut self.stage
-            && Pin::new(listener).poll(cx).is_pending()
-        {
-            wait::note(WaitReason::Cond, self.site);
-            return Poll::Pending;
-        }
-        self.stage = Stage::Notified;
-        Poll::Ready(())
-    }
-}
-
-impl Drop for Ticket<'_> {
+impl Drop for PassOn<'_, '_> {
     fn drop(&mut self) {
-        let notified = match std::mem::replace(&mut self.stage, Stage::Used) {
-            Stage::Listening(listener) => listener.discard(),
-            Stage::Notified => true,
-            Stage::Used => false,
-        };
-        // A broadcast has reached everybody who could have had this notification instead.
-        if notified && self.cond.broadcasts.load(Relaxed) == self.broadcasts {
-            self.cond.signal();
-        }
+        self.0.as_mut().pass_on();
     }
 }

@@ -22,6 +22,7 @@ macro_rules! format_as_target {
 mod cond;
 mod err_group;
 mod mutex;
+mod notify_list;
 mod once;
 mod permits;
 mod rw_lock;

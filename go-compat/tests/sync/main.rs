@@ -5,6 +5,7 @@ mod context;
 mod err_group;
 mod footprint;
 mod lock_model;
+mod misbehaving;
 mod mutex;
 mod once;
 mod rw_lock;

@@ -119,17 +119,3 @@ fn members_may_add_members() {
         assert_eq!(leaves.load(Relaxed), 256);
     });
 }
-
-#[test]
-fn a_panic_in_the_last_member_ends_the_process_with_status_2() {
-    for _ in 0..50 {
-        let finished = testkit::child(|| {
-            gosched::block_on(async {
-                let wg = WaitGroup::new();
-                wg.go(async { panic!("the last member") });
-                wg.wait().await;
-            });
-        });
-        assert_eq!(finished.status.code(), Some(2), "{finished:?}");
-    }
-}

@@ -4,18 +4,22 @@
 //! sees the flag beside a count of zero ends the round and wakes the waiters. A waiter leaves
 //! when its round has ended, so reusing the group neither strands it nor releases it early.
 
+#[cfg(all(test, gosched_loom))]
+mod loom_models;
+
 use std::fmt;
 use std::panic::Location;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
 
-use event_listener::{Event, EventListener};
 use gosched_executor::wait::{self, WaitReason};
 use gosched_executor::{budget, go};
 use pin_project_lite::pin_project;
+
+use super::notify_list::{Listener, NotifyList};
+use crate::primitives::atomic::AtomicU64;
+use crate::primitives::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 const WATCHED: u64 = 1;
 const ROUND: u64 = (ONE - 1) & !WATCHED;
@@ -53,7 +57,7 @@ pub struct WaitGroup(Arc<Counter>);
 #[derive(Default)]
 struct Counter {
     state: AtomicU64,
-    round_ended: Event,
+    waiters: NotifyList,
 }
 
 impl WaitGroup {
@@ -89,8 +93,8 @@ impl WaitGroup {
     #[inline]
     #[track_caller]
     pub fn done(&self) {
-        // Publishes the caller's work to the `Acquire` reads in `Wait::poll`.
-        let state = self.0.state.fetch_sub(ONE, AcqRel).wrapping_sub(ONE);
+        // Publishes the caller's work to the `Acquire` reads in `Wait::poll_release`.
+        let state = self.0.state.fetch_sub(ONE, Release).wrapping_sub(ONE);
         if count(state) < 0 {
             self.0.state.fetch_add(ONE, Relaxed);
             panic!("negative WaitGroup counter: `done` was called more often than `add` allows");
@@ -122,7 +126,8 @@ impl WaitGroup {
     pub fn wait(&self) -> Wait<'_> {
         Wait {
             counter: &self.0,
-            parked: None,
+            round: None,
+            listener: self.0.waiters.listener(),
             site: Location::caller(),
         }
     }
@@ -147,19 +152,56 @@ impl Counter {
     fn end_round(&self, state: u64) {
         let next = (state + (WATCHED << 1)) & ROUND;
         // On failure somebody else has ended it, or has added before it could end.
-        if (self.state.compare_exchange(state, next, AcqRel, Relaxed)).is_ok() {
-            self.round_ended.notify(usize::MAX);
+        // Acquires, from those who set the flag, their places in the list.
+        if (self.state.compare_exchange(state, next, Acquire, Relaxed)).is_ok() {
+            self.waiters.broadcast();
         }
+    }
+
+    /// Whether `state` ends a wait that began in `round`, or that has yet to begin.
+    #[inline]
+    fn releases(&self, state: u64, round: Option<u64>) -> bool {
+        // The caller may add at once, which must not hide this zero from other waiters.
+        if count(state) == 0 && state & WATCHED != 0 {
+            self.end_round(state);
+        }
+        count(state) == 0 || round.is_some_and(|round| round != state & ROUND)
     }
 }
 
-/// The future of [`WaitGroup::wait`].
-#[must_use = "futures do nothing unless awaited"]
-pub struct Wait<'a> {
-    counter: &'a Counter,
-    /// The round that is awaited, and the listener for its end.
-    parked: Option<(u64, EventListener)>,
-    site: &'static Location<'static>,
+pin_project! {
+    /// The future of [`WaitGroup::wait`].
+    #[must_use = "futures do nothing unless awaited"]
+    pub struct Wait<'a> {
+        counter: &'a Counter,
+        round: Option<u64>,
+        #[pin]
+        listener: Listener<'a>,
+        site: &'static Location<'static>,
+    }
+}
+
+impl Wait<'_> {
+    /// Polls without spending the budget or noting a wait.
+    fn poll_release(self: Pin<&mut Self>, waker: &Waker) -> Poll<()> {
+        let mut this = self.project();
+        let counter = *this.counter;
+        if counter.releases(counter.state.load(Acquire), *this.round) {
+            return Poll::Ready(());
+        }
+        // The broadcast that ended an earlier round may have come late.
+        while this.listener.as_mut().poll(waker).is_ready() {
+            this.listener.set(counter.waiters.listener());
+        }
+        // Listen first: `end_round` then finds the listener behind the flag.
+        let state = counter.state.fetch_or(WATCHED, AcqRel) | WATCHED;
+        this.round.get_or_insert(state & ROUND);
+        if counter.releases(state, *this.round) {
+            Poll::Ready(())
+        } else {
+            Poll::Pending
+        }
+    }
 }
 
 impl Future for Wait<'_> {
@@ -167,33 +209,11 @@ impl Future for Wait<'_> {
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         ready!(budget::spend(cx));
-        let counter = self.counter;
-        loop {
-            let state = counter.state.load(Acquire);
-            if count(state) == 0 {
-                // The caller may add at once, which must not hide this zero from other waiters.
-                if state & WATCHED != 0 {
-                    counter.end_round(state);
-                }
-                break;
-            }
-            if let Some((round, listener)) = &mut self.parked {
-                if state & ROUND != *round {
-                    break;
-                }
-                if Pin::new(listener).poll(cx).is_pending() {
-                    wait::note(WaitReason::WaitGroup, self.site);
-                    return Poll::Pending;
-                }
-            }
-            // Listen first: whoever sees the flag then finds the listener.
-            let listener = counter.round_ended.listen();
-            let round = self.parked.take().map(|(round, _)| round);
-            let state = counter.state.fetch_or(WATCHED, AcqRel);
-            self.parked = Some((round.unwrap_or(state & ROUND), listener));
+        let released = self.as_mut().poll_release(cx.waker());
+        if released.is_pending() {
+            wait::note(WaitReason::WaitGroup, self.site);
         }
-        self.parked = None;
-        Poll::Ready(())
+        released
     }
 }
 
