@@ -176,15 +176,43 @@ fn waiters_that_are_no_longer_polled_keep_nobody_out() {
 
 #[test]
 fn a_waiter_on_a_runtime_that_is_no_longer_driven_keeps_nobody_out() {
+    for paused in [false, true] {
+        testkit::deadline(move || {
+            let runtime = Runtime::builder().caller_driven(true).build().unwrap();
+            if paused {
+                runtime.handle().pause_clock();
+            }
+            let mutex = Mutex::new(());
+            let guard = mutex.try_lock().unwrap();
+            let (_stalled, behind) = (Manual::parked(mutex.lock()), Manual::parked(mutex.lock()));
+            // Entered but not driven, as it is from the moment that `block_on` returns.
+            runtime.handle().block_on(async { drop(guard) });
+            testkit::wait_until(|| behind.woken());
+            drop(behind.finish());
+        });
+    }
+}
+
+/// event-listener#138. The first waiter makes the line, which the models cannot cover.
+#[test]
+fn the_first_wait_for_a_fresh_lock_races_with_its_release() {
     testkit::deadline(|| {
-        let runtime = Runtime::builder().caller_driven(true).build().unwrap();
-        let mutex = Mutex::new(());
-        let guard = mutex.try_lock().unwrap();
-        let (_stalled, behind) = (Manual::parked(mutex.lock()), Manual::parked(mutex.lock()));
-        // Entered but not driven, as it is from the moment that `block_on` returns.
-        runtime.handle().block_on(async { drop(guard) });
-        testkit::wait_until(|| behind.woken());
-        drop(behind.finish());
+        for round in 0..400 {
+            let (mutex, arrived) = (Mutex::new(0), AtomicBool::new(false));
+            let mut guard = mutex.try_lock().unwrap();
+            std::thread::scope(|scope| {
+                scope.spawn(|| {
+                    arrived.store(true, Relaxed);
+                    assert_eq!(*futures::executor::block_on(mutex.lock()), 1);
+                });
+                while !arrived.load(Relaxed) {
+                    std::thread::yield_now();
+                }
+                (0..round % 200).for_each(|_| std::hint::spin_loop());
+                *guard = 1;
+                drop(guard);
+            });
+        }
     });
 }
 

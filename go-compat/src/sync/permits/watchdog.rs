@@ -17,6 +17,10 @@ use crate::wait::{Guard, Lock};
 /// goroutine keeps its turn.
 const LAPSE: Duration = Duration::from_millis(10);
 
+/// The real time after which a call lapses although a paused clock has not moved. It is long,
+/// since it must not disturb the schedule of a test in virtual time on a loaded machine.
+const STANDSTILL: Duration = Duration::from_secs(5);
+
 /// Models run without time, so that the watchdog cannot hide a lost wake-up from them.
 const TIMELESS: bool = cfg!(all(test, gosched_loom));
 
@@ -25,23 +29,40 @@ pub(super) fn now() -> Instant {
     if TIMELESS { *EPOCH } else { time::now() }
 }
 
-/// Whether the current runtime could leave a timer unfired while real time passes, and with it the
-/// waiters of other threads. A paused clock is meant to stand still, so it keeps its timers.
-fn may_stop_keeping_time() -> bool {
-    Handle::try_current().is_some_and(|it| it.is_caller_driven() && !it.is_clock_paused())
+type Timers = [Option<Pin<Box<Sleep>>>; 2];
+
+/// Arms what ends a watch. A caller-driven runtime may never be driven again, while waiters on
+/// other threads depend on the lapse, so the default runtime keeps the real time for it.
+fn start_timers(waker: &Waker) -> Timers {
+    let here = |delay| loop {
+        let mut timer = Box::pin(time::sleep(delay));
+        // It has elapsed already only if this thread was descheduled.
+        if timer.as_mut().poll_elapsed(waker).is_pending() {
+            break Some(timer);
+        }
+    };
+    let in_real_time = |delay| {
+        let _timekeeper = Handle::global().enter();
+        here(delay)
+    };
+    match Handle::try_current().filter(Handle::is_caller_driven) {
+        None => [here(LAPSE), None],
+        Some(runtime) if runtime.is_clock_paused() => [here(LAPSE), in_real_time(STANDSTILL)],
+        Some(_) => [None, in_real_time(LAPSE)],
+    }
 }
 
-/// A line and its timer, on the heap because the lock may move while the timer runs.
+/// A line and its timers, on the heap because the lock may move while they run.
 pub(super) struct WatchedLine {
     line: Lock<Line>,
-    timer: Lock<Option<Pin<Box<Sleep>>>>,
+    timers: Lock<Timers>,
 }
 
 impl Default for WatchedLine {
     fn default() -> Self {
         Self {
             line: Lock::new(Line::new()),
-            timer: Lock::new(None),
+            timers: Lock::new([None, None]),
         }
     }
 }
@@ -55,19 +76,11 @@ impl WatchedLine {
         if TIMELESS {
             return;
         }
-        let _timekeeper = may_stop_keeping_time().then(|| Handle::global().enter());
-        let waker = Waker::from(self.clone());
-        let mut timer = loop {
-            let mut timer = Box::pin(time::sleep(LAPSE));
-            // It has elapsed already only if this thread was descheduled.
-            if timer.as_mut().poll_elapsed(&waker).is_pending() {
-                break Some(timer);
-            }
-        };
+        let mut timers = start_timers(&Waker::from(self.clone()));
         let line = self.lock();
-        // Otherwise it has gone off, and must not displace its successor.
+        // Otherwise one has gone off, and they must not displace their successors.
         if line.is_latest(watch) {
-            std::mem::swap(&mut *self.timer.lock(), &mut timer);
+            std::mem::swap(&mut *self.timers.lock(), &mut timers);
         }
     }
 }
@@ -80,7 +93,9 @@ impl Wake for WatchedLine {
         let mut line = self.lock();
         let next = line.end_watch().then(|| line.call_next(now)).flatten();
         let watch = line.start_watch(false);
+        let spent = std::mem::take(&mut *self.timers.lock());
         drop(line);
+        drop(spent);
         if let Some(watch) = watch {
             self.arm(watch);
         }
