@@ -88,7 +88,7 @@ impl Line {
     pub(super) fn next_fits(&mut self, free: u64) -> bool {
         let promised = self.promised();
         (self.waiters.front()).is_some_and(|Ticket { request, .. }| {
-            promised + request.permits <= free && (request.gates != WRITER || promised == 0)
+            promised + request.permits <= free && (!request.is_shared() || promised == 0)
         })
     }
 

@@ -47,6 +47,13 @@ impl Guarded {
         self.finish_reading();
     }
 
+    fn peep(&self) {
+        let take = pin!(self.permits.take(READ, WaitReason::Mutex, ()));
+        if take.poll_turn(Waker::noop()).is_ready() {
+            self.finish_reading();
+        }
+    }
+
     fn give_up(&self) {
         let take = pin!(self.permits.take(WRITE, WaitReason::Mutex, ()));
         if take.poll_turn(Waker::noop()).is_ready() {
@@ -93,6 +100,15 @@ fn a_reader_comes_back_while_a_writer_waits() {
         lock.read();
     };
     model(READ, reread, &[Guarded::write]);
+}
+
+#[test]
+fn a_reader_that_is_turned_away_does_not_cost_a_writer_its_call() {
+    model(
+        WRITE,
+        Guarded::finish_writing,
+        &[Guarded::write, Guarded::peep],
+    );
 }
 
 #[test]

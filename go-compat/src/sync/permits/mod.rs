@@ -46,6 +46,7 @@ const FLAG_BITS: u32 = 4;
 /// How many permits there are.
 const ALL: u64 = 1 << 59;
 
+#[inline]
 fn in_use(state: u64) -> u64 {
     state >> FLAG_BITS
 }
@@ -80,6 +81,11 @@ impl Request {
         }
     }
 
+    #[inline]
+    fn is_shared(self) -> bool {
+        self.gates == WRITER
+    }
+
     /// What it adds to a count of writers.
     fn writers(self) -> usize {
         usize::from(self.permits == ALL)
@@ -89,7 +95,7 @@ impl Request {
 /// A stock of permits.
 #[derive(Default)]
 pub(super) struct Permits {
-    /// The permits in use, above the flags.
+    /// The permits in use, above the flags. For a moment, a reader can make them exceed [`ALL`].
     state: AtomicU64,
     /// Made by the first waiter.
     line: OnceLock<Arc<WatchedLine>>,
@@ -156,6 +162,24 @@ impl Permits {
         })
     }
 
+    /// Takes the permits if the flags allow it. Otherwise the caller must settle the line.
+    #[inline]
+    fn take_at_once(&self, request: Request) -> bool {
+        if !request.is_shared() {
+            return self.grab(request.permits, request.gates, 0).is_ok();
+        }
+        // Readers add first and look afterwards, so they never make each other try again. One
+        // that was wrong may have been in a waiter's way, which the settling puts right.
+        let one = request.permits << FLAG_BITS;
+        // Acquires the last holder's writes from `give_back`.
+        let state = self.state.fetch_add(one, Acquire);
+        let allowed = state & request.gates == 0 && in_use(state) < ALL;
+        if !allowed {
+            self.state.fetch_sub(one, Relaxed);
+        }
+        allowed
+    }
+
     fn line(&self) -> &Arc<WatchedLine> {
         self.line.get_or_init(Arc::default)
     }
@@ -180,7 +204,7 @@ impl Permits {
     /// Polls a request whose `waiter` is `None` unless it is in the line or has been called.
     #[inline]
     fn poll_take(&self, request: Request, waiter: Slot<'_>, waker: &Waker) -> Poll<()> {
-        if waiter.is_none() && self.grab(request.permits, request.gates, 0).is_ok() {
+        if waiter.is_none() && self.take_at_once(request) {
             return Poll::Ready(());
         }
         self.poll_in_line(request, waiter, waker)
@@ -254,7 +278,7 @@ impl Permits {
             line.review(now);
             let mut state = self.state.load(Relaxed);
             loop {
-                if line.next_fits(ALL - in_use(state)) {
+                if line.next_fits(ALL.saturating_sub(in_use(state))) {
                     return line.call_next(now);
                 }
                 let flagged = in_use(state) << FLAG_BITS | line.flags();
