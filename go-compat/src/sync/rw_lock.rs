@@ -84,13 +84,21 @@ impl<T: ?Sized> RwLock<T> {
     }
 
     /// Like [`read`](Self::read), for synchronous code.
+    #[track_caller]
     pub fn read_blocking(&self) -> RwLockReadGuard<'_, T> {
-        self.try_read().unwrap_or_else(|| block_on(self.read()))
+        match self.try_read() {
+            Some(guard) => guard,
+            None => block_on(self.read()),
+        }
     }
 
     /// Like [`write`](Self::write), for synchronous code.
+    #[track_caller]
     pub fn write_blocking(&self) -> RwLockWriteGuard<'_, T> {
-        self.try_write().unwrap_or_else(|| block_on(self.write()))
+        match self.try_write() {
+            Some(guard) => guard,
+            None => block_on(self.write()),
+        }
     }
 
     /// The data, which needs no locking because the borrow is exclusive.
