@@ -53,13 +53,23 @@ pub(super) struct Scope {
 
 struct State {
     children: WaitList<Weak<Scope>>,
-    ending: Option<Ending>,
+    /// The cause that was given, once it has ended.
+    cause: Option<Cause>,
 }
 
 const LOOSE: usize = 0;
 const ATTACHED: usize = 1;
 const CANCELED: usize = 2;
 const EXPIRED: usize = 3;
+
+#[inline]
+fn error_of(stage: usize) -> Option<Error> {
+    match stage {
+        CANCELED => Some(Error::Canceled),
+        EXPIRED => Some(Error::DeadlineExceeded),
+        _ => None,
+    }
+}
 
 impl Scope {
     #[inline]
@@ -73,7 +83,7 @@ impl Scope {
             deadline: own.or_else(|| inherited.cloned()),
             state: Lock::new(State {
                 children: WaitList::new(),
-                ending: None,
+                cause: None,
             }),
             ended: Latch::new(),
             cancellers: AtomicUsize::new(1),
@@ -110,8 +120,8 @@ impl Scope {
         }
         if let Some((parent, entry)) = link {
             let mut above = parent.state.lock();
-            if let Some(ending) = &above.ending {
-                return ending.clone().record(&mut state);
+            if let Some(ending) = Ending::recorded(&above) {
+                return ending.record(&mut state);
             }
             let noop = Waker::noop().clone();
             // SAFETY: the entry is pinned, this is its only list, and `drop` takes it out.
@@ -127,17 +137,16 @@ impl Scope {
     #[inline]
     pub(super) fn err(&self) -> Option<Error> {
         loop {
-            match self.state.summary() {
-                CANCELED => return Some(Error::Canceled),
-                EXPIRED => return Some(Error::DeadlineExceeded),
-                _ => self.end(self.overdue(&mut None)?, None),
-            };
+            if let Some(error) = error_of(self.state.summary()) {
+                return Some(error);
+            }
+            self.end(self.overdue(&mut None)?, None);
         }
     }
 
     pub(super) fn cause(&self) -> Option<Cause> {
         self.err()?;
-        let Ending { error, cause } = self.state.lock().ending.clone()?;
+        let Ending { error, cause } = Ending::recorded(&self.state.lock())?;
         Some(cause.unwrap_or_else(|| Arc::new(error)))
     }
 
@@ -191,29 +200,43 @@ impl Scope {
     /// Ends the scope and its descendants, and says whether it was live.
     #[inline]
     fn end(&self, ending: Ending, clock: Option<Instant>) -> bool {
+        let (stage, has_children) = self.mark(ending);
+        if stage != LOOSE {
+            self.spread(has_children, clock);
+        }
+        stage <= ATTACHED
+    }
+
+    /// Wakes the waiters of a scope that has ended, and ends its descendants.
+    fn spread(&self, has_children: bool, clock: Option<Instant>) {
         let mut wakes = Ok(());
-        let (was_live, has_children) = self.mark(ending, &mut wakes);
+        self.wake_waiters(&mut wakes);
         if has_children {
             self.end_descendants(clock, &mut wakes);
         }
         if let Err(panic) = wakes {
             resume_unwind(panic);
         }
-        was_live
     }
 
     /// An ending that has come about, but that nobody may have recorded here.
-    #[inline]
+    #[inline(always)]
     fn overdue(&self, clock: &mut Option<Instant>) -> Option<Ending> {
+        if self.deadline.is_none() && self.ended_parent().is_none() {
+            return None;
+        }
         self.inheritance().or_else(|| self.expiry(clock))
     }
 
     /// The ending of the parent of a loose scope.
-    #[inline]
     fn inheritance(&self) -> Option<Ending> {
-        let parent = self.parent.as_ref()?;
-        let inherits = parent.state.summary() > ATTACHED && self.state.summary() == LOOSE;
-        inherits.then(|| parent.state.lock().ending.clone())?
+        let parent = self.ended_parent()?;
+        (self.state.summary() == LOOSE).then(|| Ending::recorded(&parent.state.lock()))?
+    }
+
+    #[inline]
+    fn ended_parent(&self) -> Option<&Self> {
+        (self.parent.as_deref()).filter(|parent| parent.state.summary() > ATTACHED)
     }
 
     /// The ending that the deadline has brought. Reads the time into `clock` if it is needed.
@@ -223,25 +246,25 @@ impl Scope {
         self.deadline.as_ref().filter(passed).map(Deadline::ending)
     }
 
-    /// Ends this scope alone. Returns whether it was live, and whether it has children.
-    ///
-    /// `wakes` keeps the first panic of a waker, which must wait until the whole subtree has ended.
+    /// Ends this scope alone. Returns the stage that it was in, and whether it has children.
     #[inline(always)]
-    fn mark(&self, ending: Ending, wakes: &mut thread::Result<()>) -> (bool, bool) {
+    fn mark(&self, ending: Ending) -> (usize, bool) {
         let mut state = self.state.lock();
-        let (stage, has_children) = (state.summary(), !state.children.is_empty());
+        let stage = state.summary();
         if stage <= ATTACHED {
             ending.record(&mut state);
         }
-        drop(state);
-        // Even if it had ended: whoever ended it may not have woken everybody yet.
-        if stage != LOOSE {
-            let outcome = catch_unwind(AssertUnwindSafe(|| self.ended.set()));
-            if wakes.is_ok() {
-                *wakes = outcome;
-            }
+        (stage, !state.children.is_empty())
+    }
+
+    /// Called by everybody who tries to end the scope: the first may not have woken them all yet.
+    ///
+    /// `wakes` keeps the first panic of a waker, which must wait until the whole subtree has ended.
+    fn wake_waiters(&self, wakes: &mut thread::Result<()>) {
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.ended.set()));
+        if wakes.is_ok() {
+            *wakes = outcome;
         }
-        (stage <= ATTACHED, has_children)
     }
 
     /// Walks the subtree depth first. The links to parents serve as the stack.
@@ -254,7 +277,8 @@ impl Scope {
             let scope = below.as_deref().unwrap_or(self);
             if let Some((child, inherited)) = scope.next_child(finished.take().as_deref()) {
                 let ending = child.expiry(&mut clock).unwrap_or(inherited);
-                let (_, has_children) = child.mark(ending, wakes);
+                let (_, has_children) = child.mark(ending);
+                child.wake_waiters(wakes);
                 if has_children {
                     below = Some(child);
                 } else {
@@ -278,7 +302,10 @@ impl Scope {
         }
         loop {
             if let Some(child) = state.children.front()?.upgrade() {
-                return Some((child, state.ending.clone().expect("the scope has ended")));
+                return Some((
+                    child,
+                    Ending::recorded(&state).expect("the scope has ended"),
+                ));
             }
             let _noop = state.children.complete_first(|_| ());
         }
@@ -286,13 +313,18 @@ impl Scope {
 }
 
 impl Ending {
+    fn recorded(state: &Guard<'_, State>) -> Option<Self> {
+        let (error, cause) = (error_of(state.summary())?, state.cause.clone());
+        Some(Self { error, cause })
+    }
+
     #[inline]
     fn record(self, state: &mut Guard<'_, State>) {
         state.set_summary(match self.error {
             Error::Canceled => CANCELED,
             Error::DeadlineExceeded => EXPIRED,
         });
-        state.ending = Some(self);
+        state.cause = self.cause;
     }
 }
 
@@ -306,6 +338,7 @@ impl Deadline {
 }
 
 impl Drop for Scope {
+    #[inline]
     fn drop(&mut self) {
         if let Some((parent, entry)) = self.parent.as_ref().zip(self.entry.get())
             && entry.status() == Status::Queued
