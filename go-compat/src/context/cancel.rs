@@ -64,9 +64,8 @@ impl Drop for CancelGuard {
 }
 
 /// Stops the callback of [`Context::after_func`].
-///
-/// The callback waits on a child context of its own. Stopping cancels that child with a cause that
-/// nobody else can give, so "the first cause wins" decides whether it runs.
+// The callback waits on a child context of its own. Stopping cancels that child with a cause that
+// nobody else can give, so "the first cause wins" decides whether it runs.
 #[derive(Clone, Debug)]
 pub struct AfterFunc(Cancel);
 

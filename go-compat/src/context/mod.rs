@@ -188,6 +188,8 @@ impl Context {
     ///
     /// Dropping the handle does not stop it. The callback is dropped uncalled once the context can
     /// never be done: it has no deadline, and every [`Cancel`] of it and its ancestors is gone.
+    /// A callback that owns one of those keeps itself alive, like a cycle of `Arc`s, until the
+    /// context is done, the callback is stopped or its runtime ends.
     #[track_caller]
     pub fn after_func(&self, callback: impl FnOnce() + Send + 'static) -> AfterFunc {
         AfterFunc::start(self, callback)

@@ -22,7 +22,7 @@ type Callback = Arc<dyn Fn() + Send + Sync>;
 ///
 /// # gosched::block_on(async {
 /// let (tx, rx) = gosched::chan::<()>(0);
-/// gosched::time::after_func(Duration::from_millis(5), move || _ = tx.close());
+/// gosched::time::after_func(Duration::from_millis(5), move || tx.close());
 /// assert_eq!(rx.recv().await, None);
 /// # });
 /// ```

@@ -312,6 +312,25 @@ fn an_after_func_is_freed_once_nothing_can_end_its_context() {
 }
 
 #[test]
+fn an_after_func_that_owns_its_cancel_is_freed_by_a_cancel_a_stop_or_the_shutdown() {
+    let drops = DropCounter::default();
+    let counted = drops.clone();
+    simulated(async move || {
+        let [(cancel, _), (_, stoppable), _] = [(); 3].map(|()| {
+            let (ctx, cancel) = Context::background().with_cancel();
+            let owned = (cancel.clone(), counted.token());
+            (cancel, ctx.after_func(move || drop(owned)))
+        });
+        settle().await;
+        cancel.cancel();
+        assert!(stoppable.stop());
+        settle().await;
+        assert_eq!(counted.count(), 2);
+    });
+    assert_eq!(drops.count(), 3);
+}
+
+#[test]
 fn an_after_func_outlives_its_context_while_an_ancestor_or_a_deadline_can_end_it() {
     simulated(async || {
         let log = Log::default();
