@@ -164,3 +164,26 @@ impl<T> Drop for Guard<'_, T> {
         self.lock.word.store(self.word, Release);
     }
 }
+
+#[cfg(all(test, gosched_loom))]
+mod loom_models {
+    use std::sync::Arc;
+
+    use super::{Lock, SeqCst};
+
+    #[test]
+    fn of_two_threads_that_change_one_lock_and_peek_at_the_other_one_notices() {
+        loom::model(|| {
+            let locks = Arc::new([Lock::new(()), Lock::new(())]);
+            // loom keeps a `SeqCst` load only from stale values that were stored as `SeqCst`.
+            locks.iter().for_each(|lock| lock.word.store(0, SeqCst));
+            let notices = move |own: usize| {
+                locks[own].lock().set_summary(1);
+                locks[1 - own].peek() != Some(0)
+            };
+            let there = notices.clone();
+            let there = loom::thread::spawn(move || there(1));
+            assert!(notices(0) | there.join().unwrap());
+        });
+    }
+}
