@@ -132,6 +132,18 @@ fn a_forgotten_send_does_not_reach_what_it_borrowed() {
 }
 
 #[test]
+fn a_forgotten_receive_takes_one_value_and_outlives_its_receiver() {
+    let (tx, rx) = chan(0);
+    let receiver = Box::new(rx.clone());
+    mem::forget(waiting(receiver.recv()));
+    drop(receiver);
+    assert_eq!(tx.try_send(1), Ok(()));
+    assert_eq!(tx.try_send(2), Err(TrySendError::Full(2)));
+    drop(rx);
+    assert_eq!(tx.try_send(3), Err(TrySendError::Closed(3)));
+}
+
+#[test]
 fn a_forgotten_select_outlives_its_other_channels() {
     let ((tx, rx), (other_tx, other)) = (chan(0), chan::<u8>(0));
     let mut select = Select::new();

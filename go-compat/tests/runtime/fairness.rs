@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use gosched::runtime::stats;
@@ -14,7 +15,7 @@ use crate::support::*;
 
 /// Has a local goroutine, one from a foreign thread, a timer and a socket compete with `load`,
 /// which runs on every P until its count reaches 4.
-fn everything_progresses_beside<F>(load: fn(Count) -> F)
+fn everything_progresses_beside<F>(load: impl Fn(Count) -> F + Copy + Send + 'static)
 where
     F: Future<Output = ()> + Send + 'static,
 {
@@ -137,18 +138,48 @@ fn beside_a_loop_of_selects_whose_spent_budget_never_takes_default() {
     });
 }
 
+/// One of each operation that can be ready for ever.
+const READY: [fn() -> BoxFuture<'static, ()>; 4] = [
+    || time::sleep(Duration::ZERO).boxed(),
+    || time::timeout(HOUR, async {}).map(Result::unwrap).boxed(),
+    || async { drop(Mutex::new(()).lock().await) }.boxed(),
+    || {
+        let (_, closed) = chan::<()>(0);
+        async move { assert_eq!(closed.recv().await, None) }.boxed()
+    },
+];
+
 #[test]
-fn beside_a_loop_of_timeouts_inside_futures_unordered() {
-    everything_progresses_beside(|served| async move {
-        let ready_loop = || async {
-            while served.get() < 4 {
-                time::timeout(HOUR, async {}).await.unwrap();
-            }
-        };
-        FuturesUnordered::from_iter([ready_loop(), ready_loop()])
-            .count()
-            .await;
-    });
+fn beside_loops_inside_futures_unordered() {
+    for ready in READY {
+        everything_progresses_beside(move |served| async move {
+            let ready_loop = || async {
+                while served.get() < 4 {
+                    ready().await;
+                }
+            };
+            FuturesUnordered::from_iter([ready_loop(), ready_loop()])
+                .count()
+                .await;
+        });
+    }
+}
+
+#[test]
+fn under_another_executor_a_loop_yields_to_the_future_that_stops_it() {
+    let stopped_loops = || {
+        for ready in READY {
+            let stop = Count::default();
+            let ready_loop = async {
+                while stop.get() == 0 {
+                    ready().await;
+                }
+            };
+            futures::executor::block_on(futures::future::join(ready_loop, stop.adder()));
+        }
+    };
+    deadline(stopped_loops);
+    on_runtime(no_spare_threads(1), async move { stopped_loops() });
 }
 
 #[test]

@@ -20,9 +20,12 @@ fn a_goroutine_is_one_allocation() {
         on_runtime(no_spare_threads(1).monitor(false), async {
             // By now the test's other threads have allocated what they need to wait.
             loop {
+                let ran = Count::default();
                 let before = CountingAllocator::allocations();
-                (0..200).for_each(|_| go(async {}));
-                time::sleep(MS).await;
+                (0..200).for_each(|_| go(ran.adder()));
+                while ran.get() < 200 {
+                    time::sleep(MS).await;
+                }
                 if CountingAllocator::allocations() - before == 200 {
                     break;
                 }

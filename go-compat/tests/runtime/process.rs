@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::future::pending;
 use std::path::PathBuf;
+use std::process::Command;
 use std::{fs, thread};
 
 use gosched::runtime::{num_cpu, stats};
@@ -168,5 +169,30 @@ fn five_hundred_runtimes_leave_nothing_behind() {
         testkit::PROCS.into_iter().cycle().take(500).for_each(cycle);
         wait_until(|| held() == before);
         assert!(CountingAllocator::live_bytes() < bytes + 4000);
+    });
+}
+
+/// tokio#3809
+#[test]
+fn a_subprocess_inherits_no_descriptor_while_runtimes_and_sockets_come_and_go() {
+    let inherited = || testkit::run(Command::new("ls").arg("/proc/self/fd")).stdout;
+    isolated(|| {
+        let (before, rounds, stop) = (inherited(), Count::default(), Count::default());
+        let churn = || {
+            while stop.get() == 0 {
+                on_procs(2, async { connection().await.0.close() });
+                rounds.add();
+            }
+        };
+        let listings = thread::scope(|scope| {
+            scope.spawn(churn);
+            let _stop = OnDrop(stop.hook());
+            let list_after = |round| {
+                rounds.block_until(round);
+                inherited()
+            };
+            Vec::from_iter((1..=50).map(list_after))
+        });
+        assert_eq!(listings, vec![before; 50]);
     });
 }

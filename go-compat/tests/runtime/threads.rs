@@ -69,6 +69,7 @@ fn goroutines_that_compute_get_few_extra_threads() {
     on_procs(2, async {
         join_all((0..60).map(|_| spawn(async { compute_for(20 * MS) }))).await;
         assert!(stats().peak_threads <= 20, "{}", stats().peak_threads);
+        spares_retire().await;
     });
 }
 
@@ -98,6 +99,7 @@ fn one_hot_lock_does_not_make_a_thread_for_each_waiter() {
         };
         join_all((0..500).map(|_| spawn(visit(lock.clone())))).await;
         assert!(stats().peak_threads <= 50, "{}", stats().peak_threads);
+        spares_retire().await;
     });
 }
 

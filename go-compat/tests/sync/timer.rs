@@ -112,11 +112,12 @@ fn a_huge_duration_means_never() {
     });
 }
 
+/// go#69312
 #[test]
-fn either_stop_wins_the_race_with_expiry_or_the_value_arrives() {
+fn either_a_stop_or_reset_wins_the_race_with_expiry_or_the_value_arrives() {
     on_each_runtime(|| async {
-        for round in 0..200 {
-            let timer = Arc::new(Timer::new(Duration::from_micros(round % 40)));
+        for round in 0..400 {
+            let timer = Arc::new(Timer::new(Duration::from_micros(round / 2 % 40)));
             let (shared, (stopped_tx, stopped_rx)) = (timer.clone(), chan::<()>(0));
             let waiter = spawn(async move {
                 select! {
@@ -125,9 +126,13 @@ fn either_stop_wins_the_race_with_expiry_or_the_value_arrives() {
                 }
             });
             yield_now().await;
-            let stopped = timer.stop();
+            let stopped = match round % 2 {
+                0 => timer.stop(),
+                _ => timer.reset(HOUR),
+            };
             stopped_tx.close();
             assert_ne!(stopped, waiter.await.unwrap());
+            assert!(Manual::new(timer.wait()).poll().is_none(), "a stale value");
         }
     });
 }
