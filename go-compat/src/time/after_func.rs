@@ -1,15 +1,20 @@
-//! Calling a function later: each run is the `after_func` of a context with a timeout.
+//! Calling a function later: a timer whose waker starts the goroutine.
+//!
+//! The timer and its waker own each other until it fires, is stopped or is turned out by a shutdown.
 
-use std::fmt;
-use std::sync::Arc;
+use std::panic::Location;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::{Wake, Waker};
 use std::time::Duration;
+use std::{fmt, mem};
 
-use gosched_executor::Handle;
+use gosched_executor::{Handle, go_at};
 
-use crate::context::{self, Context};
-use crate::wait::Lock;
+use super::{Sleep, sleep};
 
-type Callback = Arc<dyn Fn() + Send + Sync>;
+/// A timer this long is not armed: one that can never fire would own its waker for ever.
+const NEVER: Duration = Duration::from_hours(500 * 365 * 24);
 
 /// Calls `callback` in a goroutine of its own after `delay`.
 ///
@@ -28,50 +33,84 @@ type Callback = Arc<dyn Fn() + Send + Sync>;
 /// ```
 #[track_caller]
 pub fn after_func(delay: Duration, callback: impl Fn() + Send + Sync + 'static) -> AfterFunc {
-    let callback: Callback = Arc::new(callback);
-    AfterFunc {
-        next_run: Lock::new(schedule(delay, callback.clone())),
-        callback,
+    let appointment = Arc::new(Appointment {
+        timer: Mutex::new(None),
+        callback: Box::new(callback),
         runtime: Handle::current(),
-    }
-}
-
-#[track_caller]
-fn schedule(delay: Duration, callback: Callback) -> context::AfterFunc {
-    let (expiring, _) = Context::background().with_timeout(delay);
-    expiring.after_func(move || callback())
+        site: Location::caller(),
+    });
+    appointment.set(Some(delay));
+    AfterFunc(appointment)
 }
 
 /// Stops or moves the callback of [`after_func`].
-pub struct AfterFunc {
-    next_run: Lock<context::AfterFunc>,
-    callback: Callback,
-    runtime: Handle,
-}
+pub struct AfterFunc(Arc<Appointment>);
 
 impl AfterFunc {
     /// Keeps the callback from running. Returns `false` if it is too late, or it was stopped before.
     pub fn stop(&self) -> bool {
-        let _clock = self.runtime.enter();
-        let run = self.next_run.lock().clone();
-        run.stop()
+        self.0.set(None)
     }
 
     /// Runs the callback `delay` from now. Returns `true` if that replaces a run that was still to
     /// come, and `false` if it adds one.
-    #[track_caller]
     pub fn reset(&self, delay: Duration) -> bool {
-        let _runtime = self.runtime.enter();
-        let stopped = self.stop();
-        let new = schedule(delay, self.callback.clone());
-        // It may be the run of a concurrent `reset`, rather than the one just stopped.
-        let old = std::mem::replace(&mut *self.next_run.lock(), new);
-        old.stop() || stopped
+        self.0.set(Some(delay))
     }
 }
 
 impl fmt::Debug for AfterFunc {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("AfterFunc").finish_non_exhaustive()
+    }
+}
+
+struct Appointment {
+    /// The run that is to come. Whoever takes it out once it has elapsed starts that run.
+    timer: Mutex<Option<Pin<Box<Sleep>>>>,
+    callback: Box<dyn Fn() + Send + Sync>,
+    runtime: Handle,
+    site: &'static Location<'static>,
+}
+
+impl Appointment {
+    /// Replaces the run that is to come, and says whether that called one off.
+    fn set(self: &Arc<Self>, delay: Option<Duration>) -> bool {
+        let _runtime = self.runtime.enter();
+        let mut timer = self.timer();
+        let old = mem::replace(&mut *timer, delay.map(|delay| Box::pin(sleep(delay))));
+        let due = timer.take_if(|new| {
+            let waker = Waker::from(self.clone());
+            delay < Some(NEVER) && new.as_mut().poll_elapsed(&waker).is_ready()
+        });
+        drop(timer);
+        let overdue = old.as_ref().is_some_and(|old| old.is_elapsed());
+        if overdue {
+            self.start_run();
+        }
+        if due.is_some() {
+            self.start_run();
+        }
+        old.is_some() && !overdue
+    }
+
+    fn timer(&self) -> MutexGuard<'_, Option<Pin<Box<Sleep>>>> {
+        self.timer.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn start_run(self: &Arc<Self>) {
+        let this = self.clone();
+        go_at(self.site, async move { (this.callback)() });
+    }
+}
+
+impl Wake for Appointment {
+    fn wake(self: Arc<Self>) {
+        let _runtime = self.runtime.enter();
+        // It has not elapsed if the wake-up is that of a timer since replaced, or of a shutdown.
+        let due = self.timer().take_if(|timer| timer.is_elapsed());
+        if due.is_some() {
+            self.start_run();
+        }
     }
 }

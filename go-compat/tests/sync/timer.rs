@@ -268,6 +268,21 @@ fn a_stopped_after_func_is_freed_before_it_was_due() {
 }
 
 #[test]
+fn an_after_func_that_can_no_longer_run_is_freed() {
+    let drops = DropCounter::default();
+    let counted = drops.clone();
+    simulated(async move || {
+        for delay in [Duration::MAX, HOUR] {
+            let token = counted.token();
+            time::after_func(delay, move || unreachable!("{token:?}"));
+        }
+        settle().await;
+        assert_eq!(counted.count(), 1);
+    });
+    assert_eq!(drops.count(), 2);
+}
+
+#[test]
 fn either_stop_wins_the_race_with_an_after_func_or_it_runs() {
     on_each_runtime(|| async {
         for round in 0..200 {
