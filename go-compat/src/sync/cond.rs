@@ -52,12 +52,11 @@ impl Cond {
         &self,
         guard: MutexGuard<'a, T>,
     ) -> impl Future<Output = MutexGuard<'a, T>> {
-        let relock = MutexGuard::mutex(&guard).lock();
-        let site = Location::caller();
+        let (mutex, site) = (MutexGuard::mutex(&guard), Location::caller());
+        let mut guard = Some(guard);
         async move {
             let listener = pin!(self.0.listener());
             let mut unused = PassOn(listener);
-            let mut guard = Some(guard);
             poll_fn(|cx| {
                 let notified = unused.0.as_mut().poll(cx.waker());
                 // Only now, so that whoever locks next finds the listener.
@@ -68,7 +67,7 @@ impl Cond {
                 notified
             })
             .await;
-            let guard = relock.await;
+            let guard = mutex.lock_at(site).await;
             std::mem::forget(unused);
             guard
         }

@@ -5,6 +5,7 @@ use std::cell::UnsafeCell;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
+use std::panic::Location;
 
 use gosched_executor::wait::WaitReason;
 
@@ -63,7 +64,17 @@ impl<T: ?Sized> Mutex<T> {
     #[inline]
     #[track_caller]
     pub fn lock(&self) -> impl Future<Output = MutexGuard<'_, T>> {
-        (self.permits).take(Request::EXCLUSIVE, WaitReason::Mutex, || self.guard())
+        self.lock_at(Location::caller())
+    }
+
+    #[inline]
+    pub(super) fn lock_at(
+        &self,
+        site: &'static Location<'static>,
+    ) -> impl Future<Output = MutexGuard<'_, T>> {
+        (self.permits)
+            .take(Request::EXCLUSIVE, WaitReason::Mutex, || self.guard())
+            .at(site)
     }
 
     /// Like [`lock`](Self::lock), for synchronous code.

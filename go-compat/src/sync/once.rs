@@ -1,7 +1,7 @@
 //! Doing something once: callers take turns until one of them has finished.
 
 use std::fmt;
-use std::panic::{self, AssertUnwindSafe};
+use std::panic::{self, AssertUnwindSafe, Location};
 use std::sync::OnceLock;
 
 use futures::FutureExt;
@@ -68,13 +68,17 @@ impl<T> Once<T> {
 
     #[track_caller]
     fn outcome(&self, init: impl Future<Output = T>) -> impl Future<Output = Option<&T>> {
-        let turn = (self.turns).take(Request::EXCLUSIVE, WaitReason::Once, || Turn(&self.turns));
+        let site = Location::caller();
         async move {
             if let Some(outcome) = self.outcome.get() {
                 std::future::poll_fn(gosched_executor::budget::spend).await;
                 return outcome.as_ref();
             }
-            let _turn = turn.await;
+            let turn = || Turn(&self.turns);
+            let _turn = (self.turns)
+                .take(Request::EXCLUSIVE, WaitReason::Once, turn)
+                .at(site)
+                .await;
             if self.outcome.get().is_none() {
                 match AssertUnwindSafe(init).catch_unwind().await {
                     Ok(value) => _ = self.outcome.set(Some(value)),

@@ -323,6 +323,12 @@ pin_project! {
 }
 
 impl<F> Take<'_, F> {
+    /// Names the wait's place in the user's source, which an `async` block cannot track.
+    pub(super) fn at(mut self, site: &'static Location<'static>) -> Self {
+        self.site = site;
+        self
+    }
+
     #[inline]
     fn poll_turn(self: Pin<&mut Self>, waker: &Waker) -> Poll<()> {
         let this = self.project();
