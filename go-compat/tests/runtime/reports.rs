@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use gosched::runtime::{BlockKind, Blocked, GoroutineId, stats};
+use gosched::runtime::{BlockKind, Blocked, GoroutineId};
 use gosched::{blocking, go, spawn, time, yield_now};
 use testkit::{child_with, on_procs, on_runtime, wait_until};
 
@@ -107,6 +107,8 @@ fn a_callback_that_blocks_or_panics_does_not_stop_the_monitor() {
 #[cfg(target_os = "linux")]
 #[test]
 fn stats_count_hand_offs_by_kind() {
+    use gosched::runtime::stats;
+
     on_procs(1, async {
         held(Count::spin_until);
         wait_until(|| stats().handoffs_computing > 0);

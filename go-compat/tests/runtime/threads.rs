@@ -1,5 +1,6 @@
 //! How many Ms and Ps there are.
 
+#[cfg(target_os = "linux")]
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread;
 
