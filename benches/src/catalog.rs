@@ -40,6 +40,16 @@ const NO_HARM: &[Target] = &[Times(1.0 / 1.05, One("tokio")), CpuWithin(1.1)];
 /// Rows that ask only how gosched stands to tokio and Go leave the others out, to save time.
 const BIG_THREE: &[&str] = &["gosched", "tokio", "go"];
 const WITH_DROP_IN: &[&str] = &["gosched", "drop-in", "tokio", "go"];
+/// `smol-static` differs from smol in how it spawns, which rows about channels hardly do.
+const WITH_CHANNELS: &[&str] = &[
+    "gosched",
+    "drop-in",
+    "tokio",
+    "go",
+    "smol",
+    "kanal",
+    "crossfire",
+];
 
 /// How long a hog computes between yields, in microseconds.
 const HOG: u64 = 40_000;
@@ -137,7 +147,7 @@ fn channels() -> Vec<Row> {
                 .size(n).with("senders", 4).with("receivers", 4).with("capacity", capacity)
         }));
     }
-    let mut rows: Vec<_> = rows.into_iter().map(|row| row.aim(CHANNEL_TARGETS)).collect();
+    let mut rows: Vec<_> = rows.into_iter().map(|row| row.aim(CHANNEL_TARGETS).among(WITH_CHANNELS)).collect();
     rows.push(
         Row::new("ping-pong-main", "ns/message", "Ping-pong with `main` as one side")
             .size(300_000).with("capacity", 1).among(BIG_THREE).aim(&[Near(1.2, "ping-pong")]),

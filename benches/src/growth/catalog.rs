@@ -11,6 +11,18 @@ const ALL: &[&str] = &["gosched", "drop-in", "tokio"];
 const NATIVE: &[&str] = &["gosched"];
 const TOKIO: &[&str] = &["drop-in", "tokio"];
 
+/// What the drop-in runs on another scheduler when the runtime is a current-thread one.
+const ALSO_CURRENT_THREAD: &[&str] = &[
+    "spawn",
+    "yield",
+    "join-set",
+    "block-on",
+    "runtime",
+    "ping-pong",
+    "timers",
+    "echo",
+];
+
 #[rustfmt::skip]
 pub fn rows() -> Vec<Row> {
     let sized = |entrants, n, name, work| Row::new(name, "ns", work).size(n).among(entrants).limit(1);
@@ -19,7 +31,7 @@ pub fn rows() -> Vec<Row> {
     let tokio = |name, work| sized(TOKIO, CROWD, name, work);
     // A workload of the comparison, in which `key` grows and each of the crowd has `turns`.
     let crowd = |name, key, turns, work| sized(ALL, CROWD * turns, name, work).scaling(key, CROWD);
-    vec![
+    let mut rows = vec![
         crowd("spawn", "batch", 1, "Start n detached tasks, and wait"),
         crowd("chain", "depth", 1, "A chain of n spawns"),
         all("skynet", "Join a tree with n leaves"),
@@ -33,7 +45,6 @@ pub fn rows() -> Vec<Row> {
         tokio("join-set", "Join n tasks in a `JoinSet`"),
         tokio("join-set-abort", "Shut down a `JoinSet` of n"),
         tokio("local-set", "Join n tasks in a `LocalSet`"),
-        tokio("current-thread", "Join n tasks on a current-thread runtime"),
         tokio("block-on", "Call `block_on` n times"),
         sized(ALL, 13, "runtime", "Build a runtime, run a task and drop it, n times"),
         all("shutdown", "Drop a runtime with n sleeping tasks"),
@@ -82,10 +93,17 @@ pub fn rows() -> Vec<Row> {
         all("ticker", "n tickers or intervals tick twice"),
 
         Row { unit: "µs", ..sized(ALL, 2 * SOCKETS, "echo", "Echoes on n TCP connections") }
-            .scaling("connections", SOCKETS),
+            .scaling("connections", SOCKETS).limit(4),
         sized(ALL, SOCKETS, "udp", "n UDP sockets receive a datagram"),
         sized(ALL, SOCKETS, "unix", "n Unix streams read a byte"),
         all("read-cancel", "Cancel n reads of one socket"),
         sized(TOKIO, 130, "fs", "Write and read a file n times"),
-    ]
+    ];
+    let current_thread = rows.iter().filter(|row| ALSO_CURRENT_THREAD.contains(&row.workload)).map(|row| {
+        let work = format!("{}, on a current-thread runtime", row.work);
+        // The later of two values counts, so this overrides `--workers`.
+        Row { work, ..row.clone() }.named(format!("single-{}", row.name)).with("workers", 0).among(TOKIO)
+    });
+    rows.extend(current_thread.collect::<Vec<_>>());
+    rows
 }

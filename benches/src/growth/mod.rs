@@ -19,8 +19,8 @@ pub static SECTION: Section = Section {
 /// A small size, the usual one, and ten times it.
 const SCALES: [f64; 3] = [0.1, 1.0, 10.0];
 /// How much dearer a unit may get at each step. Quadratic time makes it 10 times dearer, and
-/// falling out of a cache up to about 3 times.
-const TIME_ALLOWANCE: f64 = 4.0;
+/// falling out of a cache about twice.
+const TIME_ALLOWANCE: f64 = 3.0;
 /// The same for memory. A table that doubles may be full at one size and half empty at the next.
 const MEMORY_ALLOWANCE: f64 = 2.0;
 /// So few bytes are threads' stacks and the allocator's slack, whatever the work.

@@ -78,7 +78,7 @@ async fn close_receivers(n: u64) {
 async fn recv_cancel(n: u64) {
     let (tx, rx) = chan(0);
     let receivers = Waiters::new::<Gosched>(n, || rx.recv()).await;
-    (0..n / 2).for_each(|number| tx.try_send([number; 4]).expect("a receiver"));
+    (0..n / 2).for_each(|number| tx.try_send([number; 16]).expect("a receiver"));
     receivers.cancel();
     let kept = std::iter::from_fn(|| rx.try_recv().ok());
     assert_eq!(kept.count() as u64, n / 2);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use std::{env, process};
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::runtime::{Builder, Handle};
+use tokio::runtime::Handle;
 use tokio::sync::{Notify, OnceCell, Semaphore, broadcast, mpsc, watch};
 use tokio::task::{self, JoinSet, LocalSet};
 use tokio::{fs, time};
@@ -20,11 +20,6 @@ pub fn run(runtime: &Tokio, job: &Job) -> Option<f64> {
         "join-set-abort" => time(runtime, job, join_set_abort),
         "local-set" => time_here(job, |n| {
             runtime.block_on(LocalSet::new().run_until(join_set(n, JoinSet::spawn_local)));
-        }),
-        "current-thread" => time_here(job, |n| {
-            let runtime = Builder::new_current_thread().enable_all().build();
-            let runtime = runtime.expect("start a runtime");
-            runtime.block_on(join_set(n, JoinSet::spawn));
         }),
         "block-on" => time_here(job, |n| {
             (0..n).for_each(|id| assert_eq!(runtime.block_on(async { id }), id));

@@ -1,4 +1,5 @@
-//! tokio's multi-threaded runtime, with tokio-util where tokio sends its users there.
+//! tokio, with tokio-util where tokio sends its users there. With no workers, the runtime is the
+//! current-thread one.
 
 use std::io;
 use std::net::SocketAddr;
@@ -7,8 +8,9 @@ use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::runtime::{self, Builder};
 use tokio::sync::{Mutex, RwLock, mpsc, oneshot};
-use tokio::{runtime, task, time};
+use tokio::{task, time};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use workloads::adapter::*;
@@ -20,14 +22,14 @@ impl Runtime for Tokio {
     type Join<T: Portable> = Joined<task::JoinHandle<T>>;
 
     fn start(workers: usize) -> Self {
-        let mut builder = runtime::Builder::new_multi_thread();
-        Self(
-            builder
+        let built = match workers {
+            0 => Builder::new_current_thread().enable_all().build(),
+            _ => Builder::new_multi_thread()
                 .worker_threads(workers)
                 .enable_all()
-                .build()
-                .expect("start tokio"),
-        )
+                .build(),
+        };
+        Self(built.expect("start tokio"))
     }
 
     fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
