@@ -1,5 +1,6 @@
 //! The growth check's operations that gosched and tokio spell alike. Both entrants include this file.
 
+use std::fs::File;
 use std::future::pending;
 use std::time::Duration;
 
@@ -19,8 +20,8 @@ pub fn run(runtime: &Entrant, job: &Job) -> Option<f64> {
             let expire = |id| timeout(Duration::from_micros(id % 100), pending::<()>());
             crowd::<Entrant, _>(n, move |id| async move { expire(id).await.is_err() }, || {})
         }),
-        "udp" => time(runtime, job, udp),
-        "unix" => time(runtime, job, unix),
+        "udp" => with_descriptors(job, || time(runtime, job, udp)),
+        "unix" => with_descriptors(job, || time(runtime, job, unix)),
         "read-cancel" => time(runtime, job, async |n| {
             let socket = leak(bind().await);
             let read = || async move { socket.recv_from(&mut [0]).await };
@@ -28,6 +29,14 @@ pub fn run(runtime: &Entrant, job: &Job) -> Option<f64> {
         }),
         _ => return None,
     })
+}
+
+/// Has the kernel enlarge the descriptor table first. Each doubling stalls a process that has
+/// threads for milliseconds, which is more than a hundred sockets take.
+fn with_descriptors(job: &Job, run: impl FnOnce() -> f64) -> f64 {
+    let open = |_| File::open("/dev/null").expect("open");
+    drop((0..=2 * job.get("n")).map(open).collect::<Vec<_>>());
+    run()
 }
 
 async fn abort(n: u64) {

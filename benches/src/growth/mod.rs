@@ -133,7 +133,8 @@ pub fn page(all: &[Growth]) -> String {
     format!(
         "\n## {}\n\n\
          Each cell has three figures: at a tenth of the usual n, at the usual n, and at ten times it. \
-         Time includes setting up the crowd. Bytes are the rise in peak resident memory, divided by n. \
+         Time and memory include setting up the crowd, \
+         the same way for every entrant. Bytes are the rise in peak resident memory, divided by n. \
          An operation outgrows its work if, from one size to the next, each unit takes over \
          {TIME_ALLOWANCE} times the time or {MEMORY_ALLOWANCE} times the memory. Quadratic growth would \
          give 10; caches and tables that double give less.\n\n{}\n{}",
