@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::task::{Wake, Waker};
@@ -62,6 +63,10 @@ pub struct CountingAllocator;
 static LIVE_BYTES: AtomicUsize = AtomicUsize::new(0);
 static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
 
+thread_local! {
+    static ALLOCATIONS_HERE: Cell<usize> = const { Cell::new(0) };
+}
+
 impl CountingAllocator {
     /// The bytes allocated and not yet freed.
     pub fn live_bytes() -> usize {
@@ -72,6 +77,11 @@ impl CountingAllocator {
     pub fn allocations() -> usize {
         ALLOCATIONS.load(SeqCst)
     }
+
+    /// Those made by this thread. The test harness's own threads can allocate at any time.
+    pub fn allocations_here() -> usize {
+        ALLOCATIONS_HERE.get()
+    }
 }
 
 // SAFETY: every call goes to `System` unchanged.
@@ -79,6 +89,7 @@ unsafe impl GlobalAlloc for CountingAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         LIVE_BYTES.fetch_add(layout.size(), SeqCst);
         ALLOCATIONS.fetch_add(1, SeqCst);
+        ALLOCATIONS_HERE.set(ALLOCATIONS_HERE.get() + 1);
         // SAFETY: the caller's contract is `System`'s.
         unsafe { System.alloc(layout) }
     }

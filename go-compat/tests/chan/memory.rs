@@ -25,9 +25,9 @@ fn waiting_and_selecting_allocate_nothing() {
             assert!(pin!(tx.send(2)).poll(cx).is_pending());
         };
         round(cx);
-        let before = CountingAllocator::allocations();
+        let before = CountingAllocator::allocations_here();
         (0..10).for_each(|_| round(cx));
-        assert_eq!(CountingAllocator::allocations(), before);
+        assert_eq!(CountingAllocator::allocations_here(), before);
     });
 }
 

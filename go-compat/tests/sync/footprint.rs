@@ -82,7 +82,7 @@ fn selecting_on_contexts_and_timers_allocates_nothing() {
             let mut before = 0;
             for round in 0..1100 {
                 if round == 100 {
-                    before = CountingAllocator::allocations();
+                    before = CountingAllocator::allocations_here();
                 }
                 gosched::select! {
                     _ = ctx.done() => unreachable!(),
@@ -90,7 +90,7 @@ fn selecting_on_contexts_and_timers_allocates_nothing() {
                     _ = ticker.tick() => {}
                 }
             }
-            assert_eq!(CountingAllocator::allocations(), before);
+            assert_eq!(CountingAllocator::allocations_here(), before);
         });
     });
 }
