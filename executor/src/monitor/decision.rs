@@ -68,6 +68,14 @@ pub(super) fn classify(evidence: Evidence) -> Option<BlockKind> {
     }
 }
 
+/// Whether the poll lasts only because its thread waits for a CPU. Watching it closely would take
+/// that CPU from another M.
+pub(super) fn is_descheduled(evidence: Evidence) -> bool {
+    evidence.state == Some(ThreadState::Runnable)
+        && evidence.held >= TIME_SLICE / 2
+        && evidence.cpu.is_some_and(|cpu| cpu.is_zero())
+}
+
 /// Whether the poll has slept for so long that it may never end, as a read of stdin might not.
 pub(super) fn is_dormant(kind: BlockKind, held: Duration) -> bool {
     kind != BlockKind::Computing && held >= DORMANT_AFTER
@@ -170,6 +178,19 @@ mod tests {
 
     const fn ms(millis: u64) -> Duration {
         Duration::from_millis(millis)
+    }
+
+    #[test]
+    fn a_poll_is_descheduled_once_its_clock_has_stood_for_a_while() {
+        let runnable = |held, cpu| Evidence {
+            announced: false,
+            held: ms(held),
+            cpu: Some(ms(cpu)),
+            state: Some(ThreadState::Runnable),
+        };
+        assert!(is_descheduled(runnable(1, 0)));
+        assert!(!is_descheduled(runnable(0, 0)));
+        assert!(!is_descheduled(runnable(9, 1)));
     }
 
     #[test]

@@ -177,9 +177,14 @@ impl<'a> Rounds<'a> {
             });
             if !self.is_on_a_streak(now) && now - sighting.first_seen < QUICKEST / 2 {
                 outlook.saw_new_poll = true;
-            } else if !self.examine(index, machine, &mut sighting, now) {
-                let held = now - sighting.first_seen;
-                outlook.long_poll = Some(outlook.long_poll.map_or(held, |other| other.min(held)));
+            } else {
+                let evidence = self.gather(&machine, &mut sighting, now);
+                let has_hogs = self.scheduler.monitor.has_hogs.load(Relaxed);
+                let worth_watching = has_hogs || !decision::is_descheduled(evidence);
+                if !self.examine(index, machine, &sighting, evidence, now) && worth_watching {
+                    let held = evidence.held;
+                    outlook.long_poll = Some(outlook.long_poll.map_or(held, |it| it.min(held)));
+                }
             }
             self.sightings[index] = Some(sighting);
         }
@@ -200,11 +205,11 @@ impl<'a> Rounds<'a> {
         &mut self,
         index: usize,
         machine: Arc<Machine>,
-        sighting: &mut Sighting,
+        sighting: &Sighting,
+        evidence: Evidence,
         now: Instant,
     ) -> bool {
         let scheduler = self.scheduler;
-        let evidence = self.gather(&machine, sighting, now);
         // Among hundreds of spinners, a new one would take seconds to use up a slice.
         let hogs = self.crowds.observe(Cause::Cpu, now);
         let jammed = hogs.is_some_and(|hogs| hogs.is_jammed(scheduler.idle.procs()))
