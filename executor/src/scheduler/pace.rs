@@ -19,6 +19,9 @@ const MAX_STRIDE: u32 = 61;
 const CHECKPOINT_INTERVAL: u64 = 20_000;
 /// A wait, in nanoseconds, that is worth another core: about what waking a thread costs.
 const WORTH_SHARING: u64 = 8_000;
+/// Nanoseconds of work in the ring that are worth offering. Less than a wake-up costs, because a
+/// thief that has come stays while there is more, and one that finds too little backs off.
+const WORTH_STEALING: u64 = 1_000;
 /// So many waiting goroutines are unlikely all to talk to each other, however short their polls.
 const LONG_BACKLOG: usize = 16;
 /// Turns for which the ring stays on offer after goroutines of unknown cost joined it: enough to
@@ -165,7 +168,7 @@ impl Pace {
             Offer::RingAndNext
         } else if self.unknown_turns.get() > 0
             || backlog >= LONG_BACKLOG
-            || self.mean_poll.get() * backlog as u64 >= WORTH_SHARING
+            || self.mean_poll.get() * backlog as u64 >= WORTH_STEALING
         {
             Offer::Ring
         } else {

@@ -15,11 +15,14 @@ use std::time::Duration;
 
 use crate::time::Nanos;
 
-/// The nanoseconds of work, cache misses included, that make a stolen goroutine worth the move.
-const WORTH_MOVING: u64 = 500;
+/// Nanoseconds that a theft costs the two cores in cache misses, and that each goroutine adds.
+const THEFT_COST: u64 = 1_500;
+const MOVE_COST: u64 = 500;
+/// The most nanoseconds that good thefts save up for bad ones.
+const MAX_CREDIT: u64 = 50_000;
 /// One core does better than two that each lose one part in so many. Cache misses, which cannot be
 /// seen, take the rest of the half.
-const TOLERABLE_LOSS: u64 = 4;
+const TOLERABLE_LOSS: u64 = 3;
 /// Nanoseconds that must be lost before a busy worker concludes anything: more than one collision.
 const TELLING_LOSS: u64 = 10_000;
 /// Nanoseconds for which a collision is remembered.
@@ -31,6 +34,8 @@ const LONGEST_NAP: Duration = Duration::from_millis(1);
 #[derive(Debug, Default)]
 pub(super) struct Thief {
     theft: Cell<Option<Theft>>,
+    /// Nanoseconds of stolen work, less what moving it cost. One trivial theft may follow a good one.
+    credit: Cell<u64>,
     /// Nanoseconds lost in collisions since `counted_from`.
     lost: Cell<u64>,
     counted_from: Cell<Nanos>,
@@ -67,25 +72,22 @@ impl Thief {
         self.lost.set(0);
     }
 
-    fn collides(&self, now: Nanos) -> bool {
-        self.lost.get() * TOLERABLE_LOSS > now.since(self.counted_from.get())
-    }
-
-    /// Call on running out of work. If the last theft was futile, says whom to leave alone.
+    /// Call on running out of work. If thefts have cost more than they saved, says whom to leave alone.
     pub(super) fn review(&self, now: impl FnOnce() -> Nanos) -> Option<usize> {
         let Theft { victim, count, at } = self.theft.take()?;
-        let now = now();
-        // The theft itself costs about as much as two goroutines.
-        let futile = now.since(at) < (count as u64 + 2) * WORTH_MOVING || self.collides(now);
-        if !futile {
+        let cost = THEFT_COST + count as u64 * MOVE_COST + self.lost.get() * TOLERABLE_LOSS;
+        let credit = (self.credit.get() + now().since(at)).checked_sub(cost);
+        self.credit.set(credit.unwrap_or(0).min(MAX_CREDIT));
+        if self.credit.get() == MAX_CREDIT {
             self.nap.set(self.nap.get() / 2);
         }
-        futile.then_some(victim)
+        credit.is_none().then_some(victim)
     }
 
     /// Whether a worker that still has work would help most by leaving it to another.
     pub(super) fn is_in_the_way(&self, now: Nanos) -> bool {
-        self.lost.get() >= TELLING_LOSS && self.collides(now)
+        let lost = self.lost.get();
+        lost >= TELLING_LOSS && lost * TOLERABLE_LOSS > now.since(self.counted_from.get())
     }
 
     /// How long to stay away this time.
@@ -112,6 +114,7 @@ mod tests {
         assert_eq!(steal(100, 10_000), Some((3, SHORTEST_NAP)));
         assert_eq!(steal(100, 10_000), Some((3, 2 * SHORTEST_NAP)));
         assert_eq!(steal(1, 10_000), None);
+        assert_eq!(steal(1, 100), None);
         let naps: Vec<_> = (0..20).map(|_| steal(1, 100)).collect();
         assert_eq!(naps[19], Some((3, LONGEST_NAP)));
     }
