@@ -28,7 +28,7 @@ use pin_project_lite::pin_project;
 
 use crate::primitives::atomic::AtomicU64;
 use crate::primitives::atomic::Ordering::{Acquire, Relaxed, Release};
-use crate::primitives::const_fn;
+use crate::primitives::{back_off, const_fn};
 use crate::wait::{Status, Waiter, wake_each};
 use line::{Line, Ticket};
 use watchdog::{WatchedLine, now};
@@ -49,6 +49,12 @@ const ALL: u64 = 1 << 59;
 #[inline]
 fn in_use(state: u64) -> u64 {
     state >> FLAG_BITS
+}
+
+/// Leaves the state to the core that is using it, for about half a microsecond.
+#[cold]
+fn give_way() {
+    wait::collide(|| back_off(3));
 }
 
 /// What somebody wants, and whether it may pass those who wait.
@@ -155,18 +161,39 @@ impl Permits {
     /// Takes `permits` if none of `gates` is set and `spare` more would still be free.
     #[inline]
     fn grab(&self, permits: u64, gates: u64, spare: u64) -> Result<u64, u64> {
-        // Acquires the last holder's writes from `give_back`.
-        self.state.fetch_update(Acquire, Relaxed, |state| {
-            let allowed = state & gates == 0 && in_use(state) + permits + spare <= ALL;
-            allowed.then(|| state + (permits << FLAG_BITS))
-        })
+        self.grab_after(permits, gates, spare, || ())
+    }
+
+    /// [`grab`](Self::grab), which calls `collided` whenever another core gets in first.
+    #[inline(always)]
+    fn grab_after(
+        &self,
+        permits: u64,
+        gates: u64,
+        spare: u64,
+        collided: impl Fn(),
+    ) -> Result<u64, u64> {
+        loop {
+            let state = self.state.load(Relaxed);
+            if state & gates != 0 || in_use(state) + permits + spare > ALL {
+                return Err(state);
+            }
+            let taken = state + (permits << FLAG_BITS);
+            // Acquires the last holder's writes from `give_back`.
+            match self.state.compare_exchange(state, taken, Acquire, Relaxed) {
+                Ok(_) => return Ok(state),
+                Err(_) => collided(),
+            }
+        }
     }
 
     /// Takes the permits if the flags allow it. Otherwise the caller must settle the line.
     #[inline]
     fn take_at_once(&self, request: Request) -> bool {
         if !request.is_shared() {
-            return self.grab(request.permits, request.gates, 0).is_ok();
+            return self
+                .grab_after(request.permits, request.gates, 0, give_way)
+                .is_ok();
         }
         // Readers add first and look afterwards, so they never make each other try again. One
         // that was wrong may have been in a waiter's way, which the settling puts right.
@@ -212,7 +239,12 @@ impl Permits {
 
     #[cold]
     fn poll_in_line(&self, request: Request, mut slot: Slot<'_>, waker: &Waker) -> Poll<()> {
+        let before = self.state.load(Relaxed);
         let (waker, now) = (waker.clone(), now());
+        // A count that moved in that moment is in use on another core, which will soon let go.
+        if slot.is_none() && self.state.load(Relaxed) != before {
+            give_way();
+        }
         let mut line = self.line().lock();
         let taken = match slot.as_mut().as_pin_mut() {
             None => self.admit(&mut line, request),
