@@ -29,7 +29,10 @@ impl Worker {
         }
         processor.set_offer(self.pace.offer(processor.backlog()));
 
-        if self.pace.slice_is_over(now, self.is_descending()) {
+        if processor.backlog() == 0 && self.scheduler.global.is_empty() {
+            // Nobody is kept waiting.
+            self.pace.start_slice();
+        } else if self.pace.slice_is_over(now, self.is_descending()) {
             // Timers and I/O wait for the next checkpoint, when they can have run-next.
             return self.end_slice();
         }
