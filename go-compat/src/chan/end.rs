@@ -50,8 +50,11 @@ macro_rules! channel_end {
 
         impl<T> Drop for $end<T> {
             fn drop(&mut self) {
-                // `AcqRel`: what every other end did comes before what the last one does.
+                // The very last end has nobody to tell.
+                // `AcqRel`: what every other end did comes before what the last of a kind does.
                 if let Some(channel) = &self.channel
+                    && Arc::strong_count(channel) > 1
+
                     && (channel.$count).fetch_sub(1, std::sync::atomic::Ordering::AcqRel) == 1
                 {
                     channel.$last();
