@@ -14,6 +14,9 @@
 //! The bad interleaving has the producer see a searcher or no idle P, and the M see no work. Both
 //! fences are sequentially consistent, so one comes first, and the other side sees its writes.
 //! A searcher that finds work does the same on behalf of the producers that it silenced.
+//!
+//! A P that adds to its own queue will run that work itself, so with a monitor it may skip the
+//! fence.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;

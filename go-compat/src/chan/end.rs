@@ -54,7 +54,6 @@ macro_rules! channel_end {
                 // `AcqRel`: what every other end did comes before what the last of a kind does.
                 if let Some(channel) = &self.channel
                     && Arc::strong_count(channel) > 1
-
                     && (channel.$count).fetch_sub(1, std::sync::atomic::Ordering::AcqRel) == 1
                 {
                     channel.$last();

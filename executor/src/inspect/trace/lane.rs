@@ -10,6 +10,7 @@ use std::sync::Arc;
 use super::event::{Log, Mark, Track};
 use super::{FILE, LONG};
 use crate::goroutine::{self, GoroutineId, Runnable, Site};
+use crate::inspect::names::name_of;
 use crate::primitives::Lock;
 use crate::time::Nanos;
 
@@ -181,6 +182,15 @@ impl Lane {
         let now = Nanos::now();
         for slice in open.iter_mut() {
             if !slice.begun && now.since(slice.start) >= age {
+                // Its thread may have been descheduled before it could give the name.
+                if let Subject::Poll {
+                    goroutine,
+                    name: name @ None,
+                    ..
+                } = &mut slice.subject
+                {
+                    *name = name_of(*goroutine);
+                }
                 slice.begun = true;
                 slice.write(log, *track, slice.start, Mark::Begin);
             }
