@@ -1,5 +1,6 @@
 //! Who listens for which signal.
 
+use std::collections::HashSet;
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::ffi::c_int;
 use std::io;
@@ -125,21 +126,22 @@ pub(super) fn listen(signals: Vec<c_int>, sink: Sink) -> io::Result<()> {
     Ok(())
 }
 
-/// The live listeners. The rest are dropped outside the lock: a context holds the user's values.
+/// The live listeners. They are asked, and the rest dropped, outside the lock: a context may wake
+/// its waiters, and holds the user's values.
 fn listeners() -> Vec<Arc<Listener>> {
-    let mut registry = registry();
-    let has_gone = |listener: &mut Arc<Listener>| !listener.sink.is_listening();
-    let gone: Vec<_> = registry.listeners.extract_if(.., has_gone).collect();
-    let live = registry.listeners.clone();
-    drop(registry);
-    drop(gone);
+    let all = registry().listeners.clone();
+    let (live, gone): (Vec<_>, Vec<_>) = all.into_iter().partition(|it| it.sink.is_listening());
+    let addresses: HashSet<_> = gone.iter().map(Arc::as_ptr).collect();
+    registry()
+        .listeners
+        .retain(|it| !addresses.contains(&Arc::as_ptr(it)));
     live
 }
 
 /// Whether no signal could wake a goroutine.
 fn is_at_rest() -> bool {
-    let registry = registry();
-    !registry.is_delivering && !registry.listeners.iter().any(|it| it.sink.is_listening())
+    let all = registry().listeners.clone();
+    !all.iter().any(|it| it.sink.is_listening()) && !registry().is_delivering
 }
 
 fn deliver(signal: c_int) {
