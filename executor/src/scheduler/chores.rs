@@ -24,9 +24,7 @@ impl Worker {
         if processor.index >= self.scheduler.idle.procs() {
             return self.retire_processor(processor);
         }
-        if self.thief.is_in_the_way(now) {
-            return self.stand_aside(now);
-        }
+
         processor.set_offer(self.pace.offer(processor.backlog()));
 
         if processor.backlog() == 0 && self.scheduler.global.is_empty() {
@@ -46,6 +44,9 @@ impl Worker {
         self.fire_timers(processor, now, Placement::NextThenBack);
         self.patrol(now, Placement::NextThenBack);
         self.find_a_watcher();
+        if self.thief.is_in_the_way(now) && self.processor().is_some() {
+            self.stand_aside(now);
+        }
     }
 
     /// Stands in for the watcher, if there is none. One P at a time does, whichever comes first.

@@ -2,7 +2,6 @@
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::Worker;
 use super::processor::{Offer, Processor};
@@ -225,7 +224,7 @@ impl Worker {
             // An offer may be missed, like any other guess, so long as a monitor would repeat it.
             let scheduler = &self.scheduler;
             let wanted = scheduler.idle.seems_to_want_work() || !scheduler.config.monitor;
-            if wanted && !processor.shunned.load(Relaxed) {
+            if wanted && !processor.is_shunned() {
                 scheduler.announce_work();
             }
         }

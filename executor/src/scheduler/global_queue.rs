@@ -13,7 +13,7 @@ use crate::goroutine::Runnable;
 pub(crate) struct GlobalQueue {
     /// Goroutines started or woken by a thread that has no P.
     injected: ConcurrentQueue<Runnable>,
-    /// The queues of Ps that were left without an M.
+    /// The queues of Ps that were left without an M, or whose M has stood aside.
     orphaned: Overflow,
 }
 

@@ -4,7 +4,8 @@
 //! blocks in the netpoller until the next timer. An M takes that seat if it is vacant and a P is
 //! idle, so if every P is idle there is a watcher.
 //!
-//! An M that has a P and no work is *searching*. While one is, new work wakes nobody.
+//! An M that has a P and no work is *searching*. While one is, new work wakes nobody. (One that
+//! naps, for the reasons in [`super::thief`], keeps its P and stops searching meanwhile.)
 //!
 //! # No lost wake-up
 //!

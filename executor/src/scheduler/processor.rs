@@ -1,6 +1,6 @@
 //! P: the right to run goroutines, with the queue and the timers that go with it.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use crossbeam_utils::CachePadded;
@@ -28,8 +28,8 @@ pub(crate) struct Processor {
     pub(crate) queue: CachePadded<RunQueue>,
     /// On a line of its own, so that searching Ms can watch it without slowing the owner.
     offer: CachePadded<AtomicU8>,
-    /// Whether a thief has found its goroutines not worth moving. See [`super::thief`].
-    pub(super) shunned: AtomicBool,
+    /// How many workers have found that its goroutines are best left together. See [`super::thief`].
+    pub(super) shunned_by: AtomicUsize,
     /// When its goroutines last collided with another thread.
     pub(super) collided_at: AtomicU64,
     /// Its part of the global queue.
@@ -44,7 +44,7 @@ impl Processor {
             index,
             queue: RunQueue::new().into(),
             offer: AtomicU8::new(Offer::Nothing as u8).into(),
-            shunned: AtomicBool::new(false),
+            shunned_by: AtomicUsize::new(0),
             collided_at: AtomicU64::new(0),
             overflow: Overflow::new(),
             timers: Arc::new(Timers::new()),
@@ -71,7 +71,12 @@ impl Processor {
     /// Whether thieves are welcome.
     #[inline]
     pub(super) fn is_open(&self) -> bool {
-        self.offer() != Offer::Nothing && !self.shunned.load(Ordering::Relaxed)
+        self.offer() != Offer::Nothing && !self.is_shunned()
+    }
+
+    #[inline]
+    pub(super) fn is_shunned(&self) -> bool {
+        self.shunned_by.load(Ordering::Relaxed) > 0
     }
 
     /// Whether a thief would find something.

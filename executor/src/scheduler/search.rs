@@ -142,28 +142,32 @@ impl Worker {
             now.since(Nanos::new(other.collided_at.load(Relaxed))) < COLLISION_WINDOW
         };
         let rival = self.victims().find(collided);
-        match rival.filter(|rival| rival.has_queued_work()) {
-            Some(rival) => self.leave_alone(rival),
-            None => self.thief.forget(),
+        if let Some(rival) = rival.filter(|rival| rival.has_queued_work()) {
+            self.leave_alone(rival);
         }
+        self.thief.forget();
     }
 
-    /// Keeps thieves from a P for a short while, and lets it have this one's goroutines. Any that
-    /// it has not taken by the end are still in the global queue for us.
+    /// Keeps thieves from a P for a short while, and lets it have this one's goroutines.
     fn leave_alone(&self, other: &Processor) {
-        let own = self.latest();
+        let (own, scheduler) = (self.latest(), &self.scheduler);
         // SeqCst, with the same two steps on the other P: they do not both wait for each other.
-        other.shunned.store(true, SeqCst);
-        if !own.shunned.load(SeqCst) {
+        other.shunned_by.fetch_add(1, SeqCst);
+        if own.shunned_by.load(SeqCst) == 0 {
             if self.searching.get() {
                 self.stop_searching();
             }
-            self.scheduler.evacuate(own);
+            let had_work = own.has_queued_work();
+            scheduler.evacuate(own);
             let (nap, timer) = (self.thief.next_nap(), own.timers.next().real_timeout());
             thread::sleep(timer.map_or(nap, |timer| timer.min(nap)));
             self.pace.resume(Nanos::now());
+            // What the other P has not taken by now is anybody's.
+            if had_work && !scheduler.global.is_empty() {
+                scheduler.announce_work();
+            }
         }
-        other.shunned.store(false, Relaxed);
+        other.shunned_by.fetch_sub(1, Relaxed);
     }
 
     pub(super) fn stop_searching(&self) {
