@@ -48,7 +48,9 @@ pub fn scope<'env, T>(body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>)
         scope.join(handles);
     }
     mem::forget(joining);
-    let failures = mem::take(&mut scope.members.lock().failures);
+    let mut failures = mem::take(&mut scope.members.lock().failures);
+    // A cancellation must not hide a panic.
+    failures.sort_by_key(JoinError::is_cancelled);
     let mut failures = failures.into_iter().map(JoinError::try_into_panic);
     match (result, failures.next()) {
         (Ok(output), None) => output,

@@ -154,7 +154,7 @@ impl Goroutine {
     }
 
     fn has_ended(&self) -> bool {
-        // Acquire, with the store in `Body::end`: its destructors have run.
+        // Acquire, with the store in `Polling::end`: its destructors have run.
         self.flags.load(Acquire) & ENDED != 0
     }
 }

@@ -95,8 +95,8 @@ impl Runtime {
     ///
     /// A poll cannot be interrupted, so this waits up to `timeout` for those in progress (and for
     /// 100 ms in any case, to tell a stuck one from a slow thread). It returns how many are still
-    /// running. Each of those is dropped by its own thread when its poll returns. A destructor that
-    /// blocks counts as a poll.
+    /// running. Each of those is dropped by its own thread when its poll returns. Destructors are waited for
+    /// while they keep returning; one that blocks counts as a poll, unless the runtime is caller-driven.
     pub fn shutdown(self, timeout: Duration) -> usize {
         blocking(|| self.handle.scheduler.shut_down(timeout))
     }

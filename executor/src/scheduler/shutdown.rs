@@ -20,7 +20,7 @@ pub(super) const STUCK_AFTER: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_millis(2);
 
 impl Scheduler {
-    /// Returns the number of polls that were still running after `timeout`.
+    /// Returns the number of polls and destructors that were still running after `timeout`.
     pub(crate) fn shut_down(self: &Arc<Self>, timeout: Duration) -> usize {
         if self.closing.swap(true, SeqCst) {
             return 0;
@@ -39,6 +39,7 @@ impl Scheduler {
         let remaining = self.wind_down(&mut sweepers, start, timeout);
         self.threads.join_except(&remaining);
         self.turn_out_waiters();
+        remaining.iter().for_each(|machine| self.disown(machine));
 
         let stuck = remaining
             .iter()
@@ -97,8 +98,21 @@ impl Scheduler {
         }
     }
 
+    /// Takes the P of an M that outlives the shutdown, so that what its poll starts or wakes later
+    /// gets another M, and does not wait in a queue that nobody watches.
+    fn disown(self: &Arc<Self>, machine: &Arc<Machine>) {
+        let Some(poll) = machine.status.poll() else {
+            return;
+        };
+        let holds_on = || machine.status.poll() == Some(poll) && !machine.status.is_detached();
+        // It is refused only for the moment in which the poll adds to its queue.
+        while holds_on() && !self.hand_off(machine, poll) {
+            thread::yield_now();
+        }
+    }
+
     /// Nobody watches now, so a socket fails, and a timer moves to another runtime.
-    fn turn_out_waiters(&self) {
+    pub(super) fn turn_out_waiters(&self) {
         self.watch.netpoller.shutdown();
         self.processors
             .iter()

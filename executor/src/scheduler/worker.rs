@@ -273,9 +273,7 @@ impl Worker {
     /// Go's `entersyscallblock`: gives up the P from inside a poll.
     pub(crate) fn release(&self) {
         let (scheduler, status) = (&self.scheduler, &self.machine.status);
-        // During shutdown another thread empties the queues.
-        let wanted = status.is_attached() && !scheduler.is_closing();
-        if wanted
+        if status.is_attached()
             && status
                 .poll()
                 .is_some_and(|poll| scheduler.hand_off(&self.machine, poll))
@@ -286,7 +284,9 @@ impl Worker {
 
     /// Go's `exitsyscall`: takes an idle P from inside a poll, if its own has gone.
     pub(crate) fn reacquire(&self) {
+        // After a shutdown no monitor could take it back.
         if self.machine.status.is_detached()
+            && !self.scheduler.is_closing()
             && let Some(index) = self.scheduler.idle.acquire(&self.machine)
         {
             self.hold(index);

@@ -302,3 +302,38 @@ fn a_goroutine_that_waits_in_a_scope_joins_as_cancelled() {
         assert!(block_on(waiter).unwrap_err().is_cancelled());
     });
 }
+
+#[test]
+fn a_poll_that_outlives_the_runtime_can_wait_for_the_children_that_it_starts() {
+    let waits: [fn(); 2] = [
+        || assert!(block_on(spawn(async {})).unwrap_err().is_cancelled()),
+        || {
+            let (tx, rx) = std::sync::mpsc::channel::<()>();
+            go(async move { drop(tx) });
+            assert!(rx.recv().is_err());
+        },
+    ];
+    for wait in waits {
+        deadline(move || {
+            let runtime = procs(1).build().unwrap();
+            let owner = runtime.handle().clone().spawn(async move {
+                drop(runtime);
+                wait();
+            });
+            block_on(owner).unwrap();
+        });
+        deadline(move || {
+            let (runtime, step) = (procs(1).build().unwrap(), Count::default());
+            let inside = step.clone();
+            let survivor = runtime.spawn(async move {
+                inside.add();
+                inside.block_until(2);
+                wait();
+            });
+            step.block_until(1);
+            drop(runtime);
+            step.add();
+            block_on(survivor).unwrap();
+        });
+    }
+}
