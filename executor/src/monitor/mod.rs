@@ -68,7 +68,8 @@ impl Monitor {
 
     /// Asks for a look soon, because a call that may block has begun.
     pub(crate) fn rouse(&self) {
-        if self.drowsy.swap(false, Relaxed)
+        if self.is_drowsy()
+            && self.drowsy.swap(false, Relaxed)
             && let Some(thread) = self.thread.get()
         {
             thread.unpark();
