@@ -1,11 +1,13 @@
 //! What the tests of every gosched crate share: deadlines, child processes and counters.
 
+mod by_hand;
 mod deadline;
 mod probes;
 mod process;
 mod runtimes;
 mod server;
 
+pub use by_hand::{Manual, now, waiting};
 pub use deadline::{DEADLINE, deadline, wait_until};
 pub use probes::{CountingAllocator, DropCounter, DropToken, WakeCounter};
 pub use process::{Finished, child, child_with, example, isolated, run};

@@ -19,7 +19,7 @@ fn a_receive_waits_while_the_channel_is_empty() {
         let mut receive = waiting(rx.recv());
         receive.still_waits();
         assert_eq!(now(tx.send(5)), Ok(()));
-        assert_eq!(receive.woken(), Some(5));
+        assert_eq!(receive.finish(), Some(5));
     }
 }
 
@@ -32,7 +32,7 @@ fn a_send_waits_while_the_channel_is_full_and_order_is_kept() {
         let mut send = waiting(tx.send(capacity));
         send.still_waits();
         assert_eq!(now(rx.recv()), Some(0));
-        assert_eq!(send.woken(), Ok(()));
+        assert_eq!(send.finish(), Ok(()));
         (1..=capacity).for_each(|n| assert_eq!(rx.try_recv(), Ok(n)));
     }
 }
@@ -46,7 +46,7 @@ fn waiting_receivers_are_served_first_come() {
         (0..5).for_each(|n| tx.try_send(n).unwrap());
         assert_eq!(rx.try_recv(), Err(TryRecvError::Empty), "no barging");
         for (n, receive) in receives.into_iter().enumerate().rev() {
-            assert_eq!(receive.woken(), Some(n));
+            assert_eq!(receive.finish(), Some(n));
         }
     }
 }
@@ -59,7 +59,7 @@ fn waiting_senders_are_served_first_come() {
     for (n, send) in sends.into_iter().enumerate() {
         assert_eq!(rx.try_recv(), Ok(n));
         assert_eq!(tx.try_send(9), Err(TrySendError::Full(9)), "no barging");
-        assert_eq!(send.woken(), Ok(()));
+        assert_eq!(send.finish(), Ok(()));
     }
 }
 
@@ -111,9 +111,9 @@ fn values_of_any_size_take_every_path() {
         now(tx.send(value.clone())).unwrap();
         now(tx.send(value.clone())).unwrap();
         let send = waiting(tx.send(value.clone()));
-        assert_eq!(receive.woken().as_ref(), Some(&value));
+        assert_eq!(receive.finish().as_ref(), Some(&value));
         assert_eq!(now(rx.recv()).as_ref(), Some(&value));
-        send.woken().unwrap();
+        send.finish().unwrap();
         assert_eq!(rx.try_recv(), Ok(value));
     }
     #[derive(Clone, Debug, PartialEq)]
@@ -145,12 +145,12 @@ fn send_from_takes_the_value_only_if_it_is_sent() {
     drop(waiting(tx.send_from(&mut slot)));
     let send = waiting(tx.send_from(&mut slot));
     assert_eq!(rx.try_recv(), Ok(1));
-    assert_eq!((send.woken(), slot), (Ok(()), None));
+    assert_eq!((send.finish(), slot), (Ok(()), None));
 
     slot = Some(2);
     let send = waiting(tx.send_from(&mut slot));
     tx.close();
-    assert_eq!((send.woken(), slot), (Err(SendError(())), Some(2)));
+    assert_eq!((send.finish(), slot), (Err(SendError(())), Some(2)));
     waiting(tx.send_from(&mut None)).still_waits();
 }
 
@@ -163,10 +163,10 @@ fn a_receiver_is_a_stream() {
             let mut send = crate::by_hand::Manual::new(tx.send(n));
             let sent = send.poll().is_ready();
             assert!(all.is_woken() && all.poll().is_pending());
-            assert!(sent || send.woken().is_ok());
+            assert!(sent || send.finish().is_ok());
         }
         drop(tx);
-        assert_eq!(all.woken(), [0, 1, 2]);
+        assert_eq!(all.finish(), [0, 1, 2]);
     }
 }
 

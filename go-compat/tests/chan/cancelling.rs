@@ -38,7 +38,7 @@ fn a_woken_receive_that_is_dropped_passes_its_value_on() {
         drop(first);
         assert!(second.is_woken() && !third.is_woken());
         drop(second);
-        assert_eq!(third.woken(), Some(1));
+        assert_eq!(third.finish(), Some(1));
     }
 }
 
@@ -50,7 +50,7 @@ fn a_woken_send_that_is_dropped_was_delivered_and_blocks_nobody() {
     assert_eq!(rx.try_recv(), Ok(0));
     drop(first);
     assert_eq!(rx.try_recv(), Ok(1));
-    assert_eq!((second.woken(), rx.try_recv()), (Ok(()), Ok(2)));
+    assert_eq!((second.finish(), rx.try_recv()), (Ok(()), Ok(2)));
 }
 
 #[test]
@@ -87,10 +87,10 @@ fn nobody_sees_closed_while_a_value_may_come_back() {
         if comes_back {
             drop(holder);
         } else {
-            assert_eq!(holder.woken(), Some(1));
+            assert_eq!(holder.finish(), Some(1));
         }
-        assert_eq!(second.woken(), comes_back.then_some(1));
-        assert_eq!((third.woken(), stream.woken()), (None, 0));
+        assert_eq!(second.finish(), comes_back.then_some(1));
+        assert_eq!((third.finish(), stream.finish()), (None, 0));
     }
 }
 
@@ -104,7 +104,7 @@ fn a_send_that_succeeds_on_a_retry_leaves_no_stale_waiter() {
     assert!(first.poll().is_ready());
     let second = waiting(tx.send(2));
     assert_eq!(rx.try_recv(), Ok(1));
-    assert_eq!(second.woken(), Ok(()));
+    assert_eq!(second.finish(), Ok(()));
 }
 
 #[test]
@@ -114,7 +114,7 @@ fn an_abandoned_stream_holds_no_value_and_absorbs_no_wake_up() {
     drop(waiting(abandoned.next()));
     let next = waiting(other.next());
     tx.try_send(1).unwrap();
-    assert_eq!(next.woken(), Some(1));
+    assert_eq!(next.finish(), Some(1));
     tx.try_send(2).unwrap();
     assert_eq!(now(abandoned.recv()), Some(2));
 }

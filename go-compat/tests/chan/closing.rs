@@ -43,8 +43,8 @@ fn closing_releases_every_receiver() {
     tx.close();
     receives
         .into_iter()
-        .for_each(|receive| assert_eq!(receive.woken(), None));
-    assert_eq!(select.woken(), None);
+        .for_each(|receive| assert_eq!(receive.finish(), None));
+    assert_eq!(select.finish(), None);
 }
 
 #[test]
@@ -57,8 +57,8 @@ fn closing_gives_every_waiting_sender_its_value() {
     assert_eq!((now(rx.recv()), now(rx.recv())), (Some(0), None));
     sends
         .into_iter()
-        .for_each(|(n, send)| assert_eq!(send.woken(), Err(SendError(n))));
-    assert_eq!(select.woken(), Err(SendError(100)));
+        .for_each(|(n, send)| assert_eq!(send.finish(), Err(SendError(n))));
+    assert_eq!(select.finish(), Err(SendError(100)));
 }
 
 #[test]
@@ -68,7 +68,7 @@ fn only_the_last_sender_closes() {
     drop(tx);
     receive.still_waits();
     drop(last);
-    assert_eq!(receive.woken(), None);
+    assert_eq!(receive.finish(), None);
 }
 
 #[test]
@@ -81,7 +81,7 @@ fn the_last_receiver_fails_senders_and_drops_the_buffer() {
     send.still_waits();
     drop(last);
     assert_eq!(drops.count(), 1);
-    assert!(send.woken().is_err() && tx.is_closed());
+    assert!(send.finish().is_err() && tx.is_closed());
     assert_eq!(drops.count(), 2);
 }
 
@@ -141,7 +141,7 @@ fn a_panicking_waker_strands_nobody() {
     );
     let second = waiting(rx.recv());
     assert!(panic::catch_unwind(AssertUnwindSafe(|| tx.close())).is_err());
-    assert_eq!(second.woken(), None);
+    assert_eq!(second.finish(), None);
 }
 
 #[test]
@@ -156,5 +156,5 @@ fn a_panicking_destructor_strands_nobody() {
     tx.try_send(Panics(true)).unwrap();
     let send = waiting(tx.send(Panics(false)));
     assert!(panic::catch_unwind(AssertUnwindSafe(|| drop(rx))).is_err());
-    assert!(send.woken().is_err());
+    assert!(send.finish().is_err());
 }

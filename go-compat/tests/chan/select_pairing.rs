@@ -63,11 +63,11 @@ fn every_form_of_send_meets_every_form_of_receive_whichever_waits() {
         for receiver in Form::ALL {
             let receive = waiting(receiver.recv(&rx));
             assert!(now(sender.send(&tx, 1)));
-            assert_eq!(receive.woken(), Some(1));
+            assert_eq!(receive.finish(), Some(1));
 
             let send = waiting(sender.send(&tx, 2));
             assert_eq!(now(receiver.recv(&rx)), Some(2));
-            assert!(send.woken());
+            assert!(send.finish());
         }
     }
 }
@@ -89,10 +89,10 @@ fn a_losing_case_at_the_back_of_a_queue_leaves_it_usable() {
     let first = waiting(rx.recv());
     let select = waiting(selecting! { n = rx.recv() => n, n = stop.recv() => n });
     stop_tx.try_send(0).unwrap();
-    assert_eq!(select.woken(), Some(0));
+    assert_eq!(select.finish(), Some(0));
     let second = waiting(rx.recv());
     (1..=2).for_each(|n| tx.try_send(n).unwrap());
-    assert_eq!((first.woken(), second.woken()), (Some(1), Some(2)));
+    assert_eq!((first.finish(), second.finish()), (Some(1), Some(2)));
 }
 
 #[test]

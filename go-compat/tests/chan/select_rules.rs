@@ -28,13 +28,13 @@ fn a_select_with_default_pairs_with_a_waiting_peer() {
     let (tx, rx) = chan(0);
     let receive = waiting(rx.recv());
     assert!(now(selecting! { _ = tx.send(1) => true, default => false }));
-    assert_eq!(receive.woken(), Some(1));
+    assert_eq!(receive.finish(), Some(1));
     let send = waiting(tx.send(2));
     assert_eq!(
         now(selecting! { n = rx.recv() => n, default => None }),
         Some(2)
     );
-    assert_eq!(send.woken(), Ok(()));
+    assert_eq!(send.finish(), Ok(()));
 }
 
 #[test]
@@ -58,7 +58,7 @@ fn a_waiting_select_commits_one_case_only() {
     b_tx.try_send(2).unwrap();
     assert_eq!(a_tx.try_send(1), Err(TrySendError::Full(1)));
     assert_eq!(c.try_recv(), Err(TryRecvError::Empty));
-    assert_eq!(select.woken(), Some(2));
+    assert_eq!(select.finish(), Some(2));
 }
 
 #[test]
@@ -74,7 +74,7 @@ fn a_select_never_pairs_with_itself() {
     first.still_waits();
     let second = now(both(2));
     assert!(matches!(
-        (first.woken(), second),
+        (first.finish(), second),
         (Some(2), None) | (None, Some(1))
     ));
 }
@@ -85,9 +85,9 @@ fn a_channel_may_appear_twice_and_other_waiters_are_kept() {
     let twice = || selecting! { n = rx.recv() => n, n = rx.recv() => n, n = stop.recv() => n };
     let (first, second, last) = (waiting(twice()), waiting(twice()), waiting(rx.recv()));
     stop_tx.try_send(0).unwrap();
-    assert_eq!(first.woken(), Some(0));
+    assert_eq!(first.finish(), Some(0));
     (1..=2).for_each(|n| tx.try_send(n).unwrap());
-    assert_eq!((second.woken(), last.woken()), (Some(1), Some(2)));
+    assert_eq!((second.finish(), last.finish()), (Some(1), Some(2)));
 }
 
 #[test]
@@ -97,7 +97,7 @@ fn a_select_keeps_its_place_when_polled_for_nothing() {
     let _second = waiting(rx.recv());
     first.still_waits();
     tx.try_send(1).unwrap();
-    assert_eq!(first.woken(), Some(1));
+    assert_eq!(first.finish(), Some(1));
 }
 
 #[test]
@@ -108,7 +108,7 @@ fn some_treats_a_drained_channel_as_nil() {
     drop(a_tx);
     select.still_waits();
     b_tx.try_send(2).unwrap();
-    assert_eq!(select.woken(), 2);
+    assert_eq!(select.finish(), 2);
 
     let (tx, rx) = chan(1);
     tx.try_send(1).unwrap();
@@ -244,7 +244,7 @@ fn a_dynamic_select_waits_on_many_channels() {
     let all = waiting(select().wait());
     senders[777].try_send(7).unwrap();
     assert!(senders.iter().all(|tx| tx.try_send(0).is_err()));
-    assert_eq!(all.woken(), (777, Some(7)));
+    assert_eq!(all.finish(), (777, Some(7)));
 }
 
 #[test]

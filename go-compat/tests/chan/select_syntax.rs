@@ -28,7 +28,7 @@ fn guards_run_first_then_operations_once_in_order() {
     });
     select.still_waits();
     assert_eq!(rx.try_recv(), Ok(1));
-    select.woken();
+    select.finish();
     assert_eq!(*log.borrow(), ["guard 1", "guard 2", "a", "b", "c", "body"]);
 }
 
@@ -44,7 +44,7 @@ fn temporaries_live_through_the_wait_and_no_longer() {
     });
     assert_eq!(drops.count(), 0);
     tx.try_send(1).unwrap();
-    assert_eq!(select.woken(), 3);
+    assert_eq!(select.finish(), 3);
 }
 
 #[test]

@@ -3,10 +3,10 @@ use std::sync::Arc;
 use gosched::sync::{Cond, Mutex, WaitGroup};
 use testkit::on_each_runtime;
 
-use crate::support::{Manual, simulated};
+use crate::support::{Manual, simulated, waiting};
 
 fn waiter<'a>(cond: &'a Cond, mutex: &'a Mutex<()>) -> Manual<'a, ()> {
-    Manual::parked(async { drop(cond.wait(mutex.lock().await).await) })
+    waiting(async { drop(cond.wait(mutex.lock().await).await) })
 }
 
 #[test]
@@ -14,9 +14,15 @@ fn each_signal_wakes_one_waiter_oldest_first() {
     let (cond, mutex) = (Cond::new(), Mutex::new(()));
     let waiters = [(); 3].map(|()| waiter(&cond, &mutex));
     cond.signal();
-    assert_eq!(waiters.each_ref().map(Manual::woken), [true, false, false]);
+    assert_eq!(
+        waiters.each_ref().map(Manual::is_woken),
+        [true, false, false]
+    );
     cond.signal();
-    assert_eq!(waiters.each_ref().map(Manual::woken), [true, true, false]);
+    assert_eq!(
+        waiters.each_ref().map(Manual::is_woken),
+        [true, true, false]
+    );
 }
 
 #[test]
@@ -28,7 +34,7 @@ fn a_later_waiter_neither_inherits_nor_steals_a_signal() {
     cond.signal();
     let mut second = waiter(&cond, &mutex);
     first.finish();
-    assert!(second.poll().is_none());
+    assert!(second.poll().is_pending());
 }
 
 #[test]
@@ -40,7 +46,7 @@ fn a_broadcast_wakes_exactly_those_who_were_waiting() {
     first.finish();
     second.finish();
     drop(dropped);
-    assert!(later.poll().is_none());
+    assert!(later.poll().is_pending());
 }
 
 #[test]
@@ -51,7 +57,7 @@ fn a_signalled_waiter_that_is_dropped_passes_the_signal_on() {
         let guard = mutex.lock().await;
         cond.signal();
         drop(unpolled);
-        assert!(relocking.woken() && relocking.poll().is_none() && !last.woken());
+        assert!(relocking.is_woken() && relocking.poll().is_pending() && !last.is_woken());
         drop(relocking);
         drop(guard);
         last.finish();

@@ -9,7 +9,7 @@ use gosched::sync::WaitGroup;
 use gosched::{chan, go, select, time};
 use testkit::{DropCounter, on_each_runtime};
 
-use crate::support::{HOUR, Log, Manual, ms, panic_message, settle, simulated};
+use crate::support::{HOUR, Log, Manual, ms, panic_message, settle, simulated, waiting};
 
 fn cause(ctx: &Context) -> String {
     ctx.cause().expect("a cause").to_string()
@@ -33,7 +33,7 @@ fn on_wake(ctx: &Context, action: impl Fn() + Send + Sync + 'static) -> Pin<Box<
 fn the_background_is_never_done() {
     let ctx = Context::background();
     assert!(ctx.err().is_none() && ctx.cause().is_none() && ctx.deadline().is_none());
-    assert!(!Manual::parked(ctx.done()).woken());
+    assert!(!waiting(ctx.done()).is_woken());
 }
 
 #[test]
@@ -43,7 +43,7 @@ fn cancelling_reaches_every_descendant_before_it_returns() {
     let (child, _) = valued.with_cancel();
     let (grandchild, _) = child.with_cancel().0.with_timeout(HOUR);
     let family = [&root, &valued, &child, &grandchild];
-    let waiters = family.map(|ctx| Manual::parked(ctx.done()));
+    let waiters = family.map(|ctx| waiting(ctx.done()));
     cancel.cancel();
     assert_eq!(family.map(Context::err), [Some(Error::Canceled); 4]);
     waiters.into_iter().for_each(Manual::finish);
@@ -55,7 +55,7 @@ fn a_cancel_that_overtakes_another_also_reaches_every_descendant() {
         let (root, first) = Context::background().with_cancel();
         let (child, _) = root.with_cancel();
         let (grandchild, _) = child.with_cancel();
-        let _waiter = Manual::parked(grandchild.done());
+        let _waiter = waiting(grandchild.done());
         let (second, watched, seen) = (first.clone(), grandchild.clone(), Log::default());
         let log = seen.clone();
         let _overtaker = on_wake(&child, move || {
@@ -75,7 +75,7 @@ fn wakers_that_panic_leave_no_descendant_live() {
     let _first = on_wake(&root, || panic!("first"));
     let _again = on_wake(&root, || panic!("again"));
     let _second = on_wake(&child, || panic!("second"));
-    let waiters = [&root, &child, &grandchild, &sibling].map(|ctx| Manual::parked(ctx.done()));
+    let waiters = [&root, &child, &grandchild, &sibling].map(|ctx| waiting(ctx.done()));
     assert_eq!(panic_message(|| cancel.cancel()), "first");
     waiters.into_iter().for_each(Manual::finish);
 }

@@ -3,7 +3,7 @@ use gosched::sync::ErrGroup;
 use gosched::{time, yield_now};
 use testkit::on_each_runtime;
 
-use crate::support::{Log, Manual, ms, panic_message, simulated};
+use crate::support::{Log, ms, panic_message, simulated, waiting};
 
 async fn after(delay: u64, result: Result<(), &'static str>) -> Result<(), &'static str> {
     time::sleep(ms(delay)).await;
@@ -75,7 +75,7 @@ fn a_task_that_is_refused_or_withdrawn_at_the_limit_never_runs() {
         group.set_limit(1);
         assert!(group.try_go(after(10, Ok(()))).is_ok());
         assert!(group.try_go(after(0, Err("refused"))).is_err());
-        drop(Manual::parked(group.go(after(0, Err("withdrawn")))));
+        drop(waiting(group.go(after(0, Err("withdrawn")))));
         assert_eq!(group.wait().await, Ok(()));
         assert!(group.try_go(after(0, Ok(()))).is_ok());
     });

@@ -5,7 +5,7 @@ use gosched::sync::{Mutex, WaitGroup};
 use gosched::time::{self, Ticker, Timer};
 use testkit::CountingAllocator;
 
-use crate::support::{HOUR, Manual, settle, simulated};
+use crate::support::{HOUR, settle, simulated, waiting};
 
 #[global_allocator]
 static ALLOCATOR: CountingAllocator = CountingAllocator;
@@ -28,7 +28,7 @@ fn a_parent_forgets_children_that_are_cancelled_or_dropped() {
             let (parent, _cancel) = Context::background().with_cancel();
             assert_no_growth(async || {
                 parent.with_cancel().1.cancel();
-                drop(Manual::parked(parent.with_timeout(HOUR).0.done()));
+                drop(waiting(parent.with_timeout(HOUR).0.done()));
                 parent.after_func(|| ()).stop();
                 settle().await;
             })
@@ -59,12 +59,12 @@ fn abandoned_waits_and_timers_are_freed_behind_a_live_timer() {
     testkit::isolated(|| {
         simulated(async || {
             let (mutex, wg, live) = (Mutex::new(()), WaitGroup::new(), Timer::new(HOUR / 2));
-            let _held = (mutex.lock().await, wg.add(1), Manual::parked(live.wait()));
+            let _held = (mutex.lock().await, wg.add(1), waiting(live.wait()));
             assert_no_growth(async || {
-                drop(Manual::parked(mutex.lock()));
-                drop(Manual::parked(wg.wait()));
-                drop(Manual::parked(live.wait()));
-                drop(Manual::parked(Ticker::new(HOUR).tick()));
+                drop(waiting(mutex.lock()));
+                drop(waiting(wg.wait()));
+                drop(waiting(live.wait()));
+                drop(waiting(Ticker::new(HOUR).tick()));
                 time::after_func(HOUR, || ()).stop();
                 settle().await;
             })

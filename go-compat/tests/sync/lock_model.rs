@@ -1,6 +1,7 @@
 //! Random requests, polls, drops, releases and pauses, against a count of what is held.
 
 use std::any::Any;
+use std::task::Poll;
 
 use futures::FutureExt;
 use gosched::sync::{Mutex, RwLock, Semaphore};
@@ -51,14 +52,18 @@ impl Model {
     }
 
     fn poll(&mut self, index: usize) {
-        if let Some(guard) = self.waiting[index].1.poll() {
+        if let Poll::Ready(guard) = self.waiting[index].1.poll() {
             self.held.push((self.waiting.remove(index).0, guard));
             self.free();
         }
     }
 
     fn drain(&mut self) {
-        while let Some(index) = self.waiting.iter().position(|(_, waiter)| waiter.woken()) {
+        while let Some(index) = self
+            .waiting
+            .iter()
+            .position(|(_, waiter)| waiter.is_woken())
+        {
             self.poll(index);
         }
         // Somebody at the head of the line must be too heavy, or else a wake-up was lost.
@@ -88,7 +93,7 @@ impl Model {
             model.held.clear();
             model.drain();
         }
-        assert!(request(ALL).poll().is_some(), "something is still held");
+        assert!(request(ALL).poll().is_ready(), "something is still held");
     }
 }
 

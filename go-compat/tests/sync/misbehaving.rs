@@ -8,7 +8,7 @@ use gosched::context::Context;
 use gosched::sync::{Cond, Mutex, RwLock, Semaphore, WaitGroup};
 use gosched::time::Timer;
 
-use crate::support::{HOUR, Manual, ms, panic_message, simulated};
+use crate::support::{HOUR, Manual, ms, panic_message, simulated, waiting};
 
 type Wait<'a> = Pin<Box<dyn Future<Output = ()> + 'a>>;
 
@@ -89,7 +89,7 @@ fn wakers_that_panic_strand_nobody() {
     simulated(async || {
         for gate in closed_gates() {
             let _bombs = [(); 2].map(|()| waiter_that(&*gate, || panic!("in a waker")));
-            let behind = Manual::parked(gate.wait());
+            let behind = waiting(gate.wait());
             assert_eq!(panic_message(|| gate.open()), "in a waker");
             behind.finish();
         }
@@ -102,7 +102,7 @@ fn a_waker_may_wait_for_what_woke_it() {
         for gate in closed_gates() {
             let again = gate.clone();
             let _first = waiter_that(&*gate, move || _ = Manual::new(again.wait()).poll());
-            let behind = Manual::parked(gate.wait());
+            let behind = waiting(gate.wait());
             gate.open();
             behind.finish();
         }
@@ -114,11 +114,11 @@ fn a_signal_during_a_broadcast_goes_to_a_waiter_that_came_after_it() {
     simulated(async || {
         static GATE: (Cond, Mutex<()>) = (Cond::new(), Mutex::new(()));
         let _first = waiter_that(&GATE, || {
-            let later = Manual::parked(GATE.wait());
+            let later = waiting(GATE.wait());
             GATE.0.signal();
             later.finish();
         });
-        let second = Manual::parked(GATE.wait());
+        let second = waiting(GATE.wait());
         GATE.open();
         second.finish();
     });
@@ -129,16 +129,16 @@ fn a_signal_during_a_broadcast_goes_to_a_waiter_that_came_after_it() {
 fn a_forgotten_wait_keeps_nobody_out_and_outlives_what_it_waited_for() {
     simulated(async || {
         for (opened, dropped) in closed_gates().into_iter().zip(closed_gates()) {
-            std::mem::forget([&opened, &dropped].map(|gate| Manual::parked(gate.wait())));
-            let behind = Manual::parked(opened.wait());
+            std::mem::forget([&opened, &dropped].map(|gate| waiting(gate.wait())));
+            let behind = waiting(opened.wait());
             opened.open();
             behind.finish();
         }
 
         let (lock, timer) = (Box::new(RwLock::new(())), Box::new(Timer::new(HOUR)));
         let guard = lock.write().await;
-        std::mem::forget((Manual::parked(lock.read()), Manual::parked(lock.write())));
-        std::mem::forget(Manual::parked(timer.wait()));
+        std::mem::forget((waiting(lock.read()), waiting(lock.write())));
+        std::mem::forget(waiting(timer.wait()));
         drop(guard);
         let (lock, timer) = (*lock, *timer);
         drop(lock.read().await);

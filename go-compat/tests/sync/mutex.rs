@@ -8,7 +8,7 @@ use gosched::sync::{Mutex, WaitGroup};
 use gosched::{Runtime, go, spawn, time, yield_now};
 use testkit::on_each_runtime;
 
-use crate::support::{HOUR, Log, Manual, ms, panic_message, settle, simulated};
+use crate::support::{HOUR, Log, Manual, ms, panic_message, settle, simulated, waiting};
 
 #[test]
 fn try_lock_fails_only_while_the_lock_is_held() {
@@ -28,10 +28,7 @@ fn futures_and_guards_are_send_for_data_that_is_not_sync() {
         value
     }
     let mutex = Mutex::new(Cell::new(7));
-    assert_eq!(
-        send(Manual::new(send(mutex.lock())).poll()).unwrap().get(),
-        7
-    );
+    assert_eq!(send(testkit::now(send(mutex.lock()))).get(), 7);
 }
 
 #[test]
@@ -111,12 +108,12 @@ fn a_newcomer_passes_a_recent_waiter_who_keeps_its_place() {
     simulated(async || {
         let mutex = Mutex::new(());
         let guard = mutex.lock().await;
-        let (mut first, second) = (Manual::parked(mutex.lock()), Manual::parked(mutex.lock()));
+        let (mut first, second) = (waiting(mutex.lock()), waiting(mutex.lock()));
         drop(guard);
         let newcomer = mutex.try_lock().expect("barging");
-        assert!(first.woken() && first.poll().is_none());
+        assert!(first.is_woken() && first.poll().is_pending());
         drop(newcomer);
-        assert!(!second.woken());
+        assert!(!second.is_woken());
         drop(first.finish());
         drop(second.finish());
     });
@@ -127,11 +124,11 @@ fn a_waiter_past_a_millisecond_is_handed_the_lock() {
     simulated(async || {
         let mutex = Mutex::new(());
         let guard = mutex.lock().await;
-        let waiter = Manual::parked(mutex.lock());
+        let waiter = waiting(mutex.lock());
         time::sleep(ms(2)).await;
         drop(guard);
         assert!(mutex.try_lock().is_none());
-        let newcomer = Manual::parked(mutex.lock());
+        let newcomer = waiting(mutex.lock());
         drop(waiter.finish());
         drop(newcomer.finish());
     });
@@ -143,10 +140,10 @@ fn a_woken_waiter_that_is_dropped_wakes_the_next() {
         for wait in [ms(0), ms(2)] {
             let mutex = Mutex::new(());
             let guard = mutex.lock().await;
-            let (first, second) = (Manual::parked(mutex.lock()), Manual::parked(mutex.lock()));
+            let (first, second) = (waiting(mutex.lock()), waiting(mutex.lock()));
             time::sleep(wait).await;
             drop(guard);
-            assert!(first.woken() && !second.woken());
+            assert!(first.is_woken() && !second.is_woken());
             drop(first);
             drop(second.finish());
         }
@@ -184,10 +181,10 @@ fn a_waiter_on_a_runtime_that_is_no_longer_driven_keeps_nobody_out() {
             }
             let mutex = Mutex::new(());
             let guard = mutex.try_lock().unwrap();
-            let (_stalled, behind) = (Manual::parked(mutex.lock()), Manual::parked(mutex.lock()));
+            let (_stalled, behind) = (waiting(mutex.lock()), waiting(mutex.lock()));
             // Entered but not driven, as it is from the moment that `block_on` returns.
             runtime.handle().block_on(async { drop(guard) });
-            testkit::wait_until(|| behind.woken());
+            testkit::wait_until(|| behind.is_woken());
             drop(behind.finish());
         });
     }
@@ -221,7 +218,7 @@ fn an_unclaimed_reservation_lapses_for_try_lock_too() {
     simulated(async || {
         let mutex = Mutex::new(());
         let guard = mutex.lock().await;
-        let _stalled = Manual::parked(mutex.lock());
+        let _stalled = waiting(mutex.lock());
         time::sleep(ms(2)).await;
         drop(guard);
         assert!(mutex.try_lock().is_none());
@@ -235,9 +232,9 @@ fn a_long_wait_wakes_nobody() {
     simulated(async || {
         let mutex = Mutex::new(());
         let _guard = mutex.lock().await;
-        let waiters = [(); 2].map(|()| Manual::parked(mutex.lock()));
+        let waiters = [(); 2].map(|()| waiting(mutex.lock()));
         time::sleep(HOUR).await;
-        assert!(!waiters.iter().any(Manual::woken));
+        assert!(!waiters.iter().any(Manual::is_woken));
     });
 }
 
@@ -296,12 +293,12 @@ fn a_forgotten_waiter_leaks_at_worst() {
     simulated(async || {
         let mutex = Box::new(Mutex::new(()));
         let guard = mutex.lock().await;
-        std::mem::forget(Manual::parked(mutex.lock()));
-        std::mem::forget(Manual::parked(mutex.lock()));
+        std::mem::forget(waiting(mutex.lock()));
+        std::mem::forget(waiting(mutex.lock()));
         drop(guard);
         let moved = *mutex;
         let guard = moved.lock().await;
-        let waiter = Manual::parked(moved.lock());
+        let waiter = waiting(moved.lock());
         drop(guard);
         time::sleep(ms(100)).await;
         drop(waiter.finish());

@@ -6,7 +6,7 @@ use gosched::sync::{Once, WaitGroup};
 use gosched::yield_now;
 use testkit::{DropCounter, on_each_runtime};
 
-use crate::support::{Manual, panic_message, simulated};
+use crate::support::{Manual, panic_message, simulated, waiting};
 
 #[test]
 fn one_action_runs_and_every_caller_waits_for_it() {
@@ -41,7 +41,7 @@ fn the_first_value_is_kept_and_its_future_is_freed() {
             let _owned = &token;
             value
         };
-        assert_eq!(Manual::new(once.get_or_init(init)).poll(), Some(&1));
+        assert_eq!(testkit::now(once.get_or_init(init)), &1);
     }
     assert_eq!((once.get(), drops.count()), (Some(&1), 2));
 }
@@ -54,7 +54,7 @@ fn an_action_that_panics_counts_as_done() {
     assert!(
         Manual::new(once.call(async { panic!("second") }))
             .poll()
-            .is_some()
+            .is_ready()
     );
 }
 
@@ -71,8 +71,8 @@ fn an_initialiser_that_panics_fails_every_caller() {
 fn a_waiter_takes_over_from_an_initialiser_that_is_dropped() {
     simulated(async || {
         let once = Once::new();
-        let first = Manual::parked(once.get_or_init(pending()));
-        let second = Manual::parked(once.get_or_init(async { 2 }));
+        let first = waiting(once.get_or_init(pending()));
+        let second = waiting(once.get_or_init(async { 2 }));
         drop(first);
         assert_eq!(second.finish(), &2);
     });

@@ -4,7 +4,7 @@ use gosched::sync::{RwLock, WaitGroup};
 use gosched::{time, yield_now};
 use testkit::on_each_runtime;
 
-use crate::support::{Manual, ms, simulated};
+use crate::support::{Manual, ms, simulated, waiting};
 
 #[test]
 fn try_forms_follow_who_holds_the_lock() {
@@ -47,13 +47,13 @@ fn a_waiting_writer_holds_back_new_readers() {
     simulated(async || {
         let lock = RwLock::new(());
         let reading = lock.read().await;
-        let writer = Manual::parked(lock.write());
+        let writer = waiting(lock.write());
         assert!(lock.try_read().is_none());
-        let readers = [(); 2].map(|()| Manual::parked(lock.read()));
+        let readers = [(); 2].map(|()| waiting(lock.read()));
         drop(reading);
         assert!(lock.try_read().is_none());
         let writing = writer.finish();
-        assert!(!readers.iter().any(Manual::woken));
+        assert!(!readers.iter().any(Manual::is_woken));
         drop(writing);
         drop(readers.map(Manual::finish));
     });
@@ -64,8 +64,8 @@ fn a_writer_that_gives_up_lets_the_readers_behind_it_in() {
     simulated(async || {
         let lock = RwLock::new(());
         let _reading = lock.read().await;
-        let writer = Manual::parked(lock.write());
-        let reader = Manual::parked(lock.read());
+        let writer = waiting(lock.write());
+        let reader = waiting(lock.read());
         drop(writer);
         drop(reader.finish());
     });
@@ -76,7 +76,7 @@ fn a_writer_that_is_no_longer_polled_keeps_nobody_out() {
     simulated(async || {
         let lock = RwLock::new(());
         let reading = lock.read().await;
-        let _stalled = Manual::parked(lock.write());
+        let _stalled = waiting(lock.write());
         drop(reading);
         assert!(time::timeout(ms(100), lock.read()).await.is_ok());
     });
@@ -87,7 +87,7 @@ fn a_reader_past_a_millisecond_is_not_passed_by_a_writer() {
     simulated(async || {
         let lock = RwLock::new(());
         let writing = lock.write().await;
-        let reader = Manual::parked(lock.read());
+        let reader = waiting(lock.read());
         time::sleep(ms(2)).await;
         drop(writing);
         assert!(lock.try_write().is_none());

@@ -5,7 +5,7 @@ use gosched::sync::{Semaphore, WaitGroup};
 use gosched::{time, yield_now};
 use testkit::on_each_runtime;
 
-use crate::support::{Manual, ms, panic_message, simulated};
+use crate::support::{Manual, ms, panic_message, simulated, waiting};
 
 #[test]
 fn weights_add_up_to_the_capacity() {
@@ -41,7 +41,7 @@ fn forgotten_weight_is_released_by_hand() {
     simulated(async || {
         let semaphore = Semaphore::new(2);
         semaphore.acquire(2).await.forget();
-        let waiter = Manual::parked(semaphore.acquire(1));
+        let waiter = waiting(semaphore.acquire(1));
         semaphore.release(1);
         let _permit = waiter.finish();
         assert!(semaphore.try_acquire(1).is_none());
@@ -53,9 +53,9 @@ fn light_requests_do_not_pass_a_heavy_one_until_it_gives_up() {
     simulated(async || {
         let semaphore = Semaphore::new(3);
         let _held = semaphore.acquire(1).await;
-        let heavy = Manual::parked(semaphore.acquire(3));
+        let heavy = waiting(semaphore.acquire(3));
         assert!(semaphore.try_acquire(1).is_none());
-        let light = [(); 2].map(|()| Manual::parked(semaphore.acquire(1)));
+        let light = [(); 2].map(|()| waiting(semaphore.acquire(1)));
         drop(heavy);
         drop(light.map(Manual::finish));
     });
@@ -66,7 +66,7 @@ fn a_newcomer_takes_only_what_woken_waiters_leave() {
     simulated(async || {
         let semaphore = Semaphore::new(3);
         let held = semaphore.acquire(3).await;
-        let waiter = Manual::parked(semaphore.acquire(2));
+        let waiter = waiting(semaphore.acquire(2));
         drop(held);
         assert!(semaphore.try_acquire(2).is_none());
         let _spare = semaphore.try_acquire(1).unwrap();
@@ -79,10 +79,10 @@ fn a_woken_waiter_that_is_dropped_or_stalls_is_passed_over() {
     simulated(async || {
         let semaphore = Semaphore::new(1);
         let held = semaphore.acquire(1).await;
-        let [dropped, stalled, last] = [(); 3].map(|()| Manual::parked(semaphore.acquire(1)));
+        let [dropped, stalled, last] = [(); 3].map(|()| waiting(semaphore.acquire(1)));
         drop(held);
         drop(dropped);
-        assert!(stalled.woken() && !last.woken());
+        assert!(stalled.is_woken() && !last.is_woken());
         time::sleep(ms(50)).await;
         drop(last.finish());
         drop(stalled.finish());

@@ -1,15 +1,12 @@
-//! A virtual clock to test on, and futures that are polled by hand.
+//! A virtual clock to test on, and what else these tests share.
 
-use std::pin::Pin;
 use std::sync::{Arc, Mutex};
-use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use gosched::{Runtime, time};
-use gosched_executor::budget;
 use proptest::strategy::Strategy;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
-use testkit::WakeCounter;
+pub(crate) use testkit::{Manual, waiting};
 
 pub(crate) const HOUR: Duration = Duration::from_secs(3600);
 
@@ -37,50 +34,6 @@ pub(crate) fn panic_message<T>(action: impl FnOnce() -> T) -> String {
     match outcome.err().expect("a panic").downcast::<String>() {
         Ok(message) => *message,
         Err(payload) => payload.downcast::<&str>().unwrap().to_string(),
-    }
-}
-
-/// A future that runs only when the test polls it, each time with a new waker.
-pub(crate) struct Manual<'a, T> {
-    future: Pin<Box<dyn Future<Output = T> + 'a>>,
-    wakes: Arc<WakeCounter>,
-}
-
-impl<'a, T> Manual<'a, T> {
-    pub(crate) fn new(future: impl Future<Output = T> + 'a) -> Self {
-        Self {
-            future: Box::pin(future),
-            wakes: Arc::default(),
-        }
-    }
-
-    /// Polls `future` once, and checks that it has to wait.
-    #[track_caller]
-    pub(crate) fn parked(future: impl Future<Output = T> + 'a) -> Self {
-        let mut manual = Self::new(future);
-        assert!(manual.poll().is_none(), "the future did not wait");
-        manual
-    }
-
-    pub(crate) fn poll(&mut self) -> Option<T> {
-        self.wakes = Arc::default();
-        let waker = Waker::from(self.wakes.clone());
-        match budget::nested(|| self.future.as_mut().poll(&mut Context::from_waker(&waker))) {
-            Poll::Ready(output) => Some(output),
-            Poll::Pending => None,
-        }
-    }
-
-    /// Whether the waker of the latest poll has been woken.
-    pub(crate) fn woken(&self) -> bool {
-        self.wakes.count() > 0
-    }
-
-    /// Checks that the future has been woken and is ready.
-    #[track_caller]
-    pub(crate) fn finish(mut self) -> T {
-        assert!(self.woken(), "the future was not woken");
-        self.poll().expect("the future to be ready")
     }
 }
 

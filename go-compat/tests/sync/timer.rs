@@ -6,7 +6,7 @@ use gosched::time::{self, Ticker, Timer};
 use gosched::{chan, select, spawn, yield_now};
 use testkit::{DropCounter, on_each_runtime};
 
-use crate::support::{HOUR, Log, Manual, ms, panic_message, settle, simulated};
+use crate::support::{HOUR, Log, Manual, ms, panic_message, settle, simulated, waiting};
 
 async fn stays_silent(event: impl Future) -> bool {
     time::timeout(HOUR, event).await.is_err()
@@ -62,11 +62,11 @@ fn stop_and_reset_say_whether_a_value_was_still_to_come() {
 fn nothing_stale_arrives_after_stop_or_reset() {
     simulated(async || {
         let timer = Timer::new(ms(1));
-        let mut waiter = Manual::parked(timer.wait());
+        let mut waiter = waiting(timer.wait());
         time::sleep(ms(2)).await;
-        assert!(waiter.woken() && timer.reset(ms(5)) && waiter.poll().is_none());
+        assert!(waiter.is_woken() && timer.reset(ms(5)) && waiter.poll().is_pending());
         time::sleep(ms(6)).await;
-        assert!(waiter.woken() && timer.stop() && waiter.poll().is_none());
+        assert!(waiter.is_woken() && timer.stop() && waiter.poll().is_pending());
         assert!(stays_silent(timer.wait()).await);
     });
 }
@@ -90,11 +90,11 @@ fn a_reset_reaches_a_goroutine_that_is_already_waiting() {
 fn of_several_waiters_one_gets_each_value() {
     simulated(async || {
         let timer = Timer::new(ms(1));
-        let [dropped, winner, mut loser] = [(); 3].map(|()| Manual::parked(timer.wait()));
+        let [dropped, winner, mut loser] = [(); 3].map(|()| waiting(timer.wait()));
         time::sleep(ms(2)).await;
         drop(dropped);
         winner.finish();
-        assert!(loser.poll().is_none());
+        assert!(loser.poll().is_pending());
         timer.reset(ms(0));
         loser.finish();
     });
@@ -132,7 +132,10 @@ fn either_a_stop_or_reset_wins_the_race_with_expiry_or_the_value_arrives() {
             };
             stopped_tx.close();
             assert_ne!(stopped, waiter.await.unwrap());
-            assert!(Manual::new(timer.wait()).poll().is_none(), "a stale value");
+            assert!(
+                Manual::new(timer.wait()).poll().is_pending(),
+                "a stale value"
+            );
         }
     });
 }

@@ -73,7 +73,7 @@ async fn run(steps: Vec<(Step, Index)>) {
             }
             (Step::Wait, Some((ctx, _))) => {
                 let mut waiter = Manual::new(async move { ctx.done().await });
-                assert_eq!(waiter.poll().is_some(), nodes[id].cause.is_some());
+                assert_eq!(waiter.poll().is_ready(), nodes[id].cause.is_some());
                 nodes[id].waiter = nodes[id].cause.is_none().then_some(waiter);
             }
             (Step::DropHandles, _) => nodes[id].handles = None,
@@ -88,7 +88,7 @@ async fn run(steps: Vec<(Step, Index)>) {
         for node in &mut nodes {
             match node.waiter.take_if(|_| node.cause.is_some()) {
                 Some(waiter) => waiter.finish(),
-                None => assert!(!node.waiter.as_ref().is_some_and(Manual::woken)),
+                None => assert!(!node.waiter.as_ref().is_some_and(Manual::is_woken)),
             }
         }
     }

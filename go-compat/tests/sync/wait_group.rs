@@ -5,20 +5,24 @@ use gosched::sync::WaitGroup;
 use gosched::{go, yield_now};
 use testkit::{DropCounter, on_each_runtime};
 
-use crate::support::{Manual, panic_message};
+use crate::support::{Manual, panic_message, waiting};
 
 #[test]
 fn an_empty_group_does_not_wait() {
-    assert!(Manual::new(WaitGroup::new().wait()).poll().is_some());
+    assert!(Manual::new(WaitGroup::new().wait()).poll().is_ready());
 }
 
 #[test]
 fn the_last_done_releases_every_waiter() {
     let wg = WaitGroup::new();
     wg.add(2);
-    let mut waiters = [(); 3].map(|()| Manual::parked(wg.wait()));
+    let mut waiters = [(); 3].map(|()| waiting(wg.wait()));
     wg.done();
-    assert!(waiters.iter_mut().all(|w| !w.woken() && w.poll().is_none()));
+    assert!(
+        waiters
+            .iter_mut()
+            .all(|w| !w.is_woken() && w.poll().is_pending())
+    );
     wg.done();
     waiters.into_iter().for_each(Manual::finish);
 }
@@ -27,13 +31,13 @@ fn the_last_done_releases_every_waiter() {
 fn reuse_neither_strands_an_old_waiter_nor_releases_a_new_one() {
     let wg = WaitGroup::new();
     wg.add(1);
-    let (old, abandoned) = (Manual::parked(wg.wait()), Manual::parked(wg.wait()));
+    let (old, abandoned) = (waiting(wg.wait()), waiting(wg.wait()));
     wg.done();
     wg.add(1);
-    let mut new = Manual::parked(wg.wait());
+    let mut new = waiting(wg.wait());
     drop(abandoned);
     old.finish();
-    assert!(new.poll().is_none());
+    assert!(new.poll().is_pending());
     wg.done();
     new.finish();
 }
@@ -43,7 +47,7 @@ fn a_negative_count_panics_and_spoils_nothing() {
     let wg = WaitGroup::new();
     assert!(panic_message(|| wg.done()).contains("negative WaitGroup counter"));
     wg.add(1);
-    let waiter = Manual::parked(wg.wait());
+    let waiter = waiting(wg.wait());
     wg.done();
     waiter.finish();
 }

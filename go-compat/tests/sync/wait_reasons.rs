@@ -17,7 +17,7 @@ static ONCE: Once = Once::new();
 fn every_wait_names_its_reason_and_its_callers_line() {
     simulated(async || {
         let _held = (MUTEX.lock().await, RW_LOCK.write().await);
-        let _running = crate::support::Manual::parked(ONCE.call(std::future::pending()));
+        let _running = crate::support::waiting(ONCE.call(std::future::pending()));
         let (semaphore, wg, free) = (Semaphore::new(1), WaitGroup::new(), Mutex::new(()));
         let _taken = (semaphore.acquire(1).await, wg.add(1));
         let (group, ctx) = (ErrGroup::<()>::new(), Context::background());
