@@ -94,7 +94,7 @@ impl Registration {
         interest: Interest,
     ) -> io::Result<Self> {
         let occupy = |key, slot: &Slot| slot.lock().occupy(Watch::new(io, key, interest));
-        let key = poller.table.insert(occupy)?;
+        let key = poller.table.insert(number_of(io), occupy)?;
         let poller = poller.clone();
         let registration = Self { poller, key };
         registration.locked(|slot, _| match slot.watch(key) {
@@ -211,6 +211,17 @@ impl fmt::Debug for Registration {
         let ready = self.readiness(Interest::all()).map(ReadyEvent::ready);
         f.debug_tuple("Registration").field(&ready).finish()
     }
+}
+
+#[cfg(unix)]
+fn number_of(io: &impl AsDescriptor) -> usize {
+    std::os::fd::AsRawFd::as_raw_fd(&io.as_fd()) as usize
+}
+
+/// Handles are multiples of four, which would leave most of the table's shards unused.
+#[cfg(windows)]
+fn number_of(io: &impl AsDescriptor) -> usize {
+    std::os::windows::io::AsRawSocket::as_raw_socket(&io.as_socket()) as usize / 4
 }
 
 /// Runs `change` under the slot's lock, then wakes the waiters that it took.

@@ -279,3 +279,52 @@ fn shutdown_wakes_waiters_and_fails_what_follows() {
         }
     });
 }
+
+#[test]
+fn an_event_for_one_registration_does_not_reach_the_next_of_the_same_descriptor() {
+    on_each_backend(|poller| {
+        let (old, _peer) = connection(poller);
+        let mut events = Events::new();
+        while events.is_empty() {
+            poller.wait(&mut events, None);
+        }
+        let new = Source::new(poller, old.into_inner(), READ).unwrap();
+        poller.dispatch(&mut events);
+        let seen = new.registration().readiness(Interest::all()).unwrap();
+        assert_eq!(seen.ready(), Ready::empty());
+    });
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_refused_second_registration_of_a_descriptor_leaves_the_first_working() {
+    on_each_backend(|poller| {
+        let (source, mut peer) = connection(poller);
+        let refusal = Source::new(poller, source.get_ref(), READ).unwrap_err();
+        assert_eq!(refusal.error.kind(), ErrorKind::AlreadyExists);
+        assert!(poller.has_sources());
+        peer.write_all(b"x").unwrap();
+        ready(poller, &source, READ);
+    });
+}
+
+#[test]
+fn a_shutdown_fails_every_registration_that_races_with_it() {
+    on_each_backend(|poller| {
+        let opened = AtomicUsize::new(0);
+        let open = || {
+            let socket = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+            opened.fetch_add(1, SeqCst);
+            Source::new(poller, socket, READ).ok()
+        };
+        thread::scope(|scope| {
+            let openers = [(); 3].map(|()| scope.spawn(|| [(); 40].map(|()| open())));
+            while opened.load(SeqCst) < 30 {
+                thread::yield_now();
+            }
+            poller.shutdown();
+            let sources = openers.into_iter().flat_map(|o| o.join().unwrap());
+            assert!(sources.flatten().all(|s| s.registration().is_shut_down()));
+        });
+    });
+}
