@@ -2,6 +2,10 @@
 //!
 //! The lock's summary counts the broadcasts, and each waiter holds the count that it joined at. So
 //! a broadcast, which wakes outside the lock, can tell its own waiters from those who came since.
+//!
+//! `event-listener` would not do here. It wakes under its lock, so a waker that panics strands the
+//! waiters behind it, and one that waits again deadlocks. It also slows the benchmark rows
+//! `broadcast`, `notify` and `group-waiters` by well over a tenth.
 #![allow(unsafe_code)]
 
 use std::mem;

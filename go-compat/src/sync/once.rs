@@ -28,6 +28,8 @@ use crate::primitives::const_fn;
 pub struct Once<T = ()> {
     /// The value, or `None` if its future panicked.
     outcome: OnceLock<Option<T>>,
+    /// A queue, so that an initialiser that is dropped wakes one successor. An event would have to
+    /// wake every waiter each time, in case the first is no longer polled.
     turns: Permits,
 }
 

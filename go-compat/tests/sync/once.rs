@@ -77,3 +77,13 @@ fn a_waiter_takes_over_from_an_initialiser_that_is_dropped() {
         assert_eq!(second.finish(), &2);
     });
 }
+
+#[test]
+fn an_initialiser_that_is_dropped_wakes_only_its_successor() {
+    simulated(async || {
+        let once = Once::<u8>::new();
+        let [first, rest @ ..] = [(); 4].map(|()| waiting(once.get_or_init(pending())));
+        drop(first);
+        assert_eq!(rest.each_ref().map(Manual::is_woken), [true, false, false]);
+    });
+}
