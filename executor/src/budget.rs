@@ -3,8 +3,7 @@
 use std::cell::Cell;
 use std::task::{Context, Poll};
 
-/// Operations between forced yields. tokio's value, so that ported programs interleave alike.
-const BUDGET: u32 = 128;
+use crate::policy::BUDGET;
 
 thread_local! {
     /// Written with `replace`, which is inlined where `set` is not.

@@ -1,42 +1,71 @@
 //! The scheduler of `gosched`, which is the crate that programs import.
 //!
-//! | Go's word | Here | Module |
+//! | Go's word | Here | File |
 //! |---|---|---|
-//! | G | a goroutine: a future in one allocation | `goroutine` |
-//! | M | a machine: an OS thread, and the worker loop that it runs | `scheduler::{machine, worker}` |
-//! | P | a processor: the right to run goroutines, with a queue and timers | `scheduler::processor` |
-//! | sysmon | the monitor, which takes the P from an M that is stuck in a poll | `monitor` |
+//! | G | a goroutine: a future in one allocation | `goroutine/` |
+//! | M | a machine: an OS thread, and the worker loop that it runs | `queue/machine.rs`, `scheduler/worker.rs` |
+//! | P | a processor: the right to run goroutines, with queues and timers | `queue/processor.rs` |
+//! | sysmon | the monitor, which looks for Ms that are stuck in a poll | `scheduler/monitor.rs` |
 //!
-//! It knows no channel or socket type. Those are built on [`budget`], [`wait`] and [`time::Sleep`].
+//! It knows no channel or socket type. Those are built on what [`layer`] lists.
 
-mod blocking;
-pub mod budget;
-mod context;
-#[doc(hidden)]
-pub mod embed;
-mod fatal;
-mod go;
-mod goroutine;
-mod inspect;
-mod local_set;
-mod monitor;
-mod panic;
+// Each module depends only on those above it, which `tests/layers.rs` checks.
+
+// Locks, counters and the thread parker.
 mod primitives;
-mod runtime;
+
+// Panics as values.
+mod panic;
+
+// What is asked of the operating system.
+mod os;
+
+// Points in time, and a clock that tests can pause.
+mod clock;
+
+// Every tuning constant, and the pure decisions.
+mod policy;
+
+// Forced yields.
+pub mod budget;
+
+// The timer wheel.
+mod timer;
+
+// A goroutine's allocation, its handles, and the registry. It knows no scheduler.
+mod goroutine;
+
+// Recording a timeline.
+mod trace;
+
+// What the scheduler's threads share: Ps, queues, Ms, and who is idle.
+mod queue;
+
+// What each thread does: the worker, the monitor, and the caller-driven loop.
 mod scheduler;
-mod scope;
+
+// Dumps and statistics.
+mod inspect;
+
+// What users call.
+mod runtime;
+
+// Sleeps and timeouts.
 pub mod time;
+
+// Waits, as dumps and the scheduler hear of them.
 pub mod wait;
 
-pub use blocking::{block_on, blocking, spawn_blocking};
-pub use context::EnterGuard;
-pub use go::{YieldNow, go, go_at, spawn, yield_now};
+// What other crates build on.
+pub mod layer;
+
 pub use goroutine::{AbortHandle, GoroutineId, JoinError, JoinHandle};
-#[doc(hidden)]
-pub use inspect::signals;
-pub use inspect::{Dump, GoroutineInfo, GoroutineState, Named, named, wait_idle};
-pub use local_set::LocalSet;
-pub use monitor::{BlockKind, Blocked};
-pub use panic::{Panic, Recover, recover};
-pub use runtime::{Builder, Handle, PanicPolicy, Runtime, Stats, Unrecovered, entry, num_cpu};
-pub use scope::{Scope, scope};
+pub use inspect::{Dump, GoroutineInfo, GoroutineState, Named, Stats, named};
+pub use os::cpus::num_cpu;
+pub use panic::Panic;
+pub use runtime::{
+    Builder, Handle, LocalSet, Recover, Runtime, Scope, YieldNow, block_on, blocking, entry, go,
+    recover, scope, spawn, spawn_blocking, wait_idle, yield_now,
+};
+pub use scheduler::context::EnterGuard;
+pub use scheduler::{BlockKind, Blocked, PanicPolicy, Unrecovered};

@@ -1,14 +1,10 @@
-//! Panics as values, and Go's `recover`.
+//! Panics as values.
 
 use std::any::Any;
 use std::error::Error;
 use std::panic::{self, AssertUnwindSafe};
-use std::pin::Pin;
 use std::sync::{Mutex, PoisonError};
-use std::task::{Context, Poll};
 use std::{fmt, mem};
-
-use crate::fatal;
 
 /// A panic that was caught. It prints as its message.
 // The mutex makes it `Sync`, as an error should be, and the box keeps results small.
@@ -44,12 +40,6 @@ impl Panic {
     /// The value that was given to `panic!`.
     pub fn into_payload(self) -> Box<dyn Any + Send> {
         self.0.into_inner().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Carries on unwinding.
-    pub fn resume(self) -> ! {
-        fatal::note_unwinding();
-        panic::resume_unwind(self.into_payload())
     }
 }
 
@@ -90,44 +80,5 @@ pub(crate) fn contain(body: impl FnOnce()) {
     if let Err(panic) = Panic::catch(body) {
         // The payload's destructor is user code too.
         mem::forget(Panic::catch(|| drop(panic)));
-    }
-}
-
-/// Turns a panic in `future` into an error, as Go's `recover` does.
-///
-/// ```
-/// # use gosched_executor as gosched;
-/// # gosched::block_on(async {
-/// let outcome = gosched::recover(async { panic!("no such user") }).await;
-/// assert_eq!(outcome.unwrap_err().to_string(), "no such user");
-/// # });
-/// ```
-pub fn recover<F: IntoFuture>(future: F) -> Recover<F::IntoFuture> {
-    Recover {
-        future: future.into_future(),
-    }
-}
-
-pin_project_lite::pin_project! {
-    /// The future of [`recover`].
-    #[derive(Debug)]
-    #[must_use = "futures do nothing unless awaited"]
-    pub struct Recover<F> {
-        #[pin]
-        future: F,
-    }
-}
-
-impl<F: Future> Future for Recover<F> {
-    type Output = Result<F::Output, Panic>;
-
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        match Panic::catch(|| self.project().future.poll(cx)) {
-            Ok(poll) => poll.map(Ok),
-            Err(panic) => {
-                fatal::note_recovered();
-                Poll::Ready(Err(panic))
-            }
-        }
     }
 }

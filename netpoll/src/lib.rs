@@ -35,9 +35,13 @@ mod ready;
 mod slot;
 mod source;
 mod table;
+#[cfg(target_os = "linux")]
+mod timer_fd;
 mod waiters;
 
 pub use kernel::{AsDescriptor, Backend};
 pub use netpoller::{Events, Netpoller, wake_every};
 pub use ready::{Interest, Ready, ReadyEvent};
 pub use source::{RegisterError, Registration, Source, Waiter};
+#[cfg(target_os = "linux")]
+pub use timer_fd::TimerFd;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
-use crate::kernel::{Backend, Event, Kernel};
+use crate::kernel::{Backend, Collected, Event, Kernel};
 use crate::slot::{End, Locked};
 use crate::table::Table;
 
@@ -20,7 +20,7 @@ pub struct Netpoller {
 /// Events that have been collected and not yet dispatched. Reuse it, and nothing is allocated.
 #[derive(Debug, Default)]
 pub struct Events {
-    collected: Vec<Event>,
+    collected: Collected,
     woken: Vec<Waker>,
 }
 
@@ -33,13 +33,19 @@ impl Events {
     /// Whether there is nothing to dispatch.
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.collected.is_empty()
+        self.collected.events.is_empty()
     }
 
     /// How many events await dispatch.
     #[inline]
     pub fn len(&self) -> usize {
-        self.collected.len()
+        self.collected.events.len()
+    }
+
+    /// Whether the [alarm](Netpoller::set_alarm) has gone off since this was last asked.
+    #[inline]
+    pub fn take_alarm(&mut self) -> bool {
+        std::mem::take(&mut self.collected.alarm)
     }
 }
 
@@ -57,9 +63,10 @@ impl Netpoller {
         }))
     }
 
-    /// Blocks until there are events, [`notify`](Self::notify) is called, or `timeout` passes.
+    /// Blocks until there are events, the alarm goes off, [`notify`](Self::notify) is called, or
+    /// `timeout` passes, which may be rounded up to a millisecond. It may return early.
     ///
-    /// It may return early. Only one thread may wait at a time.
+    /// Only one thread may wait at a time, unless the netpoller [allows many](Self::allows_many_waiters).
     pub fn wait(&self, events: &mut Events, timeout: Option<Duration>) {
         self.kernel.wait(&mut events.collected, timeout);
     }
@@ -75,7 +82,7 @@ impl Netpoller {
     ///
     /// If a waker panics, after all the others have been woken.
     pub fn dispatch(&self, events: &mut Events) {
-        for Event { key, ready } in events.collected.drain(..) {
+        for Event { key, ready } in events.collected.events.drain(..) {
             let mut slot = self.table.slot(key).lock();
             if slot.watch(key).is_some() {
                 slot.deliver(ready, &mut events.woken);
@@ -85,7 +92,18 @@ impl Netpoller {
         wake_all(&mut events.woken);
     }
 
-    /// Ends the current [`wait`](Self::wait), or else the next one.
+    /// Whether several threads may [`wait`](Self::wait) at once. Each event then wakes one of them.
+    #[inline]
+    pub fn allows_many_waiters(&self) -> bool {
+        self.kernel.allows_many_waiters()
+    }
+
+    /// Has one wait or poll report the alarm once `after` has passed, in place of any earlier setting.
+    pub fn set_alarm(&self, after: Option<Duration>) {
+        self.kernel.set_alarm(after);
+    }
+
+    /// Ends a current [`wait`](Self::wait), or else the next one. Calls that come together count as one.
     pub fn notify(&self) {
         self.kernel.notify();
     }
@@ -99,11 +117,6 @@ impl Netpoller {
     /// Whether any descriptor holds a waker. It looks at each in turn, so it is slow.
     pub fn has_waiters(&self) -> bool {
         self.table.slots().any(|slot| slot.lock().has_waiters())
-    }
-
-    /// Whether a [`poll`](Self::poll) might find something. Consumes nothing.
-    pub fn may_have_events(&self) -> bool {
-        self.has_sources() && self.kernel.may_have_events()
     }
 
     /// Wakes every waiter. From now on, waits and registrations fail.
@@ -143,7 +156,6 @@ pub(crate) fn wake_all(wakers: &mut Vec<Waker>) {
 }
 
 /// Wakes every waker. The first panic among them is passed on after the last has been woken.
-#[doc(hidden)]
 #[inline]
 pub fn wake_every(wakers: impl Iterator<Item = Waker>) {
     let mut first_panic = None;

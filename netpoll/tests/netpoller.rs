@@ -204,6 +204,39 @@ fn a_wait_lasts_for_its_timeout_and_any_timeout_is_valid() {
 }
 
 #[test]
+fn the_alarm_ends_a_wait_that_began_before_it_was_set_and_is_reported_once() {
+    on_each_backend(|poller| {
+        let (start, after) = (Instant::now(), Duration::from_micros(300));
+        let mut events = Events::new();
+        poller.set_alarm(Some(Duration::MAX));
+        thread::scope(|scope| {
+            scope.spawn(|| poller.set_alarm(Some(after)));
+            while !events.take_alarm() {
+                poller.wait(&mut events, None);
+            }
+        });
+        assert!(start.elapsed() >= after);
+        poller.poll(&mut events);
+        assert!(!events.take_alarm());
+
+        poller.set_alarm(Some(Duration::ZERO));
+        poller.set_alarm(None);
+        poller.wait(&mut events, Some(after));
+        assert!(!events.take_alarm());
+    });
+}
+
+#[test]
+fn one_poll_takes_a_whole_burst() {
+    on_each_backend(|poller| {
+        let connections: Vec<_> = (0..300).map(|_| connection(poller)).collect();
+        let mut events = Events::new();
+        poller.poll(&mut events);
+        assert_eq!(events.len(), connections.len());
+    });
+}
+
+#[test]
 fn polls_never_swallow_a_notification() {
     const ROUNDS: usize = 300;
     on_each_backend(|poller| {
@@ -226,11 +259,11 @@ fn polls_never_swallow_a_notification() {
 }
 
 #[test]
-fn a_peek_consumes_nothing() {
+fn it_knows_whether_it_has_sources() {
     on_each_backend(|poller| {
-        assert!(!poller.has_sources() && !poller.may_have_events());
+        assert!(!poller.has_sources());
         let (source, _peer) = connection(poller);
-        assert!(poller.has_sources() && poller.may_have_events());
+        assert!(poller.has_sources());
         ready(poller, &source, WRITE);
         drop(source.into_inner());
         assert!(!poller.has_sources());

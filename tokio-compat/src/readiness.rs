@@ -20,7 +20,7 @@ pub(crate) fn register<T: AsDescriptor>(
     io: T,
     interest: Interest,
 ) -> Result<Source<T>, RegisterError<T>> {
-    Source::new(&context::netpoller(), io, to_netpoll(interest)).map_err(
+    context::with_netpoller(|netpoller| Source::new(netpoller, io, to_netpoll(interest))).map_err(
         |RegisterError { io, error }| RegisterError {
             io,
             error: translate(error),

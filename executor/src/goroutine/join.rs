@@ -1,5 +1,6 @@
 //! Waiting for a goroutine, and ending it early.
 
+use std::cell::Cell;
 use std::error::Error;
 use std::fmt;
 use std::mem::ManuallyDrop;
@@ -9,11 +10,21 @@ use std::task::{Context, Poll, Waker, ready};
 use async_task::Task;
 
 use super::body::Outcome;
+use super::wait::{self, WaitReason};
 use super::{Address, Goroutine, GoroutineId};
+use crate::budget;
 use crate::panic::Panic;
-use crate::scheduler::Worker;
-use crate::wait::{self, WaitReason};
-use crate::{budget, context};
+
+thread_local! {
+    /// Written with `replace`, which is inlined where `set` is not.
+    static JOINED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether this thread has waited for a [`JoinHandle`] since the last call.
+#[inline(always)]
+pub(crate) fn take_joined() -> bool {
+    JOINED.replace(false)
+}
 
 /// Awaits to a goroutine's output, or to the reason why there is none.
 ///
@@ -67,7 +78,7 @@ impl<T> Future for JoinHandle<T> {
         let outcome = Pin::new(&mut *self.task).poll(cx);
         if outcome.is_pending() {
             wait::note(WaitReason::Join, self.task.metadata().site);
-            context::with_worker(|worker| worker.map(Worker::note_join));
+            JOINED.replace(true);
         }
         outcome.map(Outcome::into_result)
     }

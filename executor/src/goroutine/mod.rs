@@ -14,8 +14,12 @@
 mod body;
 mod id;
 mod join;
+mod local;
+mod names;
 mod registry;
 mod running;
+mod stamp;
+pub(crate) mod wait;
 
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
@@ -30,13 +34,16 @@ use async_task::{ScheduleInfo, WithInfo};
 
 use self::body::Body;
 pub use self::id::GoroutineId;
+pub(crate) use self::join::take_joined;
 pub use self::join::{AbortHandle, JoinError, JoinHandle};
+pub(crate) use self::local::{LocalHome, LocalSets};
+pub(crate) use self::names::{Label, name_of};
 pub(crate) use self::registry::Registry;
 pub(crate) use self::running::Running;
+pub(crate) use self::stamp::Stamp;
+use self::wait::WaitReason;
 use crate::budget;
-use crate::inspect::Stamp;
 use crate::panic::Panic;
-use crate::wait::WaitReason;
 
 /// A place in the user's source.
 pub(crate) type Site = &'static Location<'static>;
@@ -104,6 +111,8 @@ pub(crate) struct Goroutine {
     flags: AtomicU8,
     phase: AtomicU8,
     polled_at: AtomicU32,
+    /// How many of its latest polls in a row have computed for long and then yielded.
+    long_yields: AtomicU8,
     wait_reason: AtomicU8,
     wait_site: AtomicPtr<Location<'static>>,
     /// Its place in the registry. `slot` changes only under that shard's lock.
@@ -131,6 +140,16 @@ impl Goroutine {
 
     pub(crate) fn polled_at(&self) -> Stamp {
         Stamp(self.polled_at.load(Relaxed))
+    }
+
+    #[inline]
+    pub(crate) fn long_yields(&self) -> u8 {
+        self.long_yields.load(Relaxed)
+    }
+
+    /// Only whoever holds its `Runnable` may call this.
+    pub(crate) fn set_long_yields(&self, count: u8) {
+        self.long_yields.store(count, Relaxed);
     }
 
     /// Whether it is in a registry.
@@ -254,6 +273,7 @@ pub(crate) unsafe fn create<H: Home, F: Future>(
         flags: AtomicU8::new(0),
         phase: AtomicU8::new(Phase::Runnable as u8),
         polled_at: AtomicU32::new(0),
+        long_yields: AtomicU8::new(0),
         wait_reason: AtomicU8::new(NO_REASON),
         wait_site: AtomicPtr::new(ptr::null_mut()),
         shard: AtomicU16::new(NO_SHARD),

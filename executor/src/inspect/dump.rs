@@ -6,8 +6,8 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::goroutine::wait::WaitReason;
 use crate::goroutine::{GoroutineId, Site};
-use crate::wait::WaitReason;
 
 /// How many goroutines of a group are listed by id and name.
 const LISTED: usize = 4;

@@ -7,10 +7,12 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{env, io};
 
-use super::{Config, Hook, PanicPolicy, Runtime, procs};
-use crate::inspect::{schedtrace, trace};
-use crate::monitor::{Blocked, Reporter};
-use crate::scheduler::MAX_PROCS;
+use super::Runtime;
+use crate::inspect::schedtrace;
+use crate::os::cpus;
+use crate::policy::MAX_PROCS;
+use crate::scheduler::{Blocked, Config, Hook, PanicPolicy, Reporter};
+use crate::trace;
 
 /// Go's limit.
 const DEFAULT_MAX_THREADS: usize = 10_000;
@@ -33,6 +35,7 @@ impl Default for Builder {
     fn default() -> Self {
         let config = Config {
             procs: 1,
+            follows_cpus: false,
             max_threads: DEFAULT_MAX_THREADS,
             caller_driven: false,
             monitor: true,
@@ -58,6 +61,7 @@ impl Default for Builder {
 impl Builder {
     /// How many goroutines run at once, from 1 to 1,024. The default is `GOMAXPROCS`, or else the
     /// usable CPUs: those of the affinity mask, or a cgroup's quota rounded up and at least 2.
+    /// That number follows the CPUs while the program runs; one that is set stays.
     pub fn procs(mut self, procs: usize) -> Self {
         self.procs = Some(procs);
         self
@@ -84,8 +88,8 @@ impl Builder {
         self
     }
 
-    /// Makes the monitor go by elapsed time alone, as it does where the OS tells it nothing.
-    #[doc(hidden)]
+    /// Whether the OS is asked if the thread of a long poll sleeps or computes. On by default. Only
+    /// Linux answers, so turning it off shows how a program's blocking is handled elsewhere.
     pub fn inspect_threads(mut self, inspect_threads: bool) -> Self {
         self.config.inspect_threads = inspect_threads;
         self
@@ -158,9 +162,7 @@ impl Builder {
         self
     }
 
-    /// State that a layer above keeps with the runtime. See [`Handle::extension`](super::Handle::extension).
-    #[doc(hidden)]
-    pub fn extension(mut self, value: impl Any + Send + Sync) -> Self {
+    pub(crate) fn extension(mut self, value: impl Any + Send + Sync) -> Self {
         self.config.extension = Some(Arc::new(value));
         self
     }
@@ -181,9 +183,8 @@ impl Builder {
             Some(procs) => check("procs", procs, 1..=MAX_PROCS)?,
             None if config.caller_driven => 1,
             None => variable("GOMAXPROCS", 1..=MAX_PROCS)?.unwrap_or_else(|| {
-                procs::default_procs()
-                    .min(MAX_PROCS)
-                    .min(config.max_threads.max(1))
+                config.follows_cpus = true;
+                cpus::default_procs().min(config.most_procs())
             }),
         };
         if config.caller_driven && config.procs != 1 {

@@ -17,11 +17,14 @@ use futures::task::AtomicWaker;
 
 use super::builder::variable;
 use super::handle::{DEFAULT, start_or_exit};
-use super::{Builder, PanicPolicy, Runtime, Unrecovered};
-use crate::goroutine::Kind;
-use crate::inspect::{deadlock, dump_on_quit, simulation};
+use super::quit::dump_on_quit;
+use super::start::start;
+use super::{Builder, LocalSet, Runtime, deadlock, recover, simulation};
+use crate::goroutine::{JoinError, JoinHandle, Kind};
+use crate::inspect::named;
+use crate::os::exit;
 use crate::primitives::Lock;
-use crate::{JoinError, JoinHandle, LocalSet, fatal, named, recover, scheduler};
+use crate::scheduler::{PanicPolicy, Unrecovered};
 
 /// How long the end of a test waits for polls that are still running, one of which may be a panic.
 const TEST_SHUTDOWN: Duration = Duration::from_secs(1);
@@ -81,7 +84,7 @@ impl AsGoroutine {
     ) -> T {
         let site = Location::caller();
         run_test(builder, async move {
-            join_test(scheduler::start(None, test, site, Kind::Joinable, |it| it)).await
+            join_test(start(None, test, site, Kind::Joinable, |it| it)).await
         })
     }
 }
@@ -102,7 +105,7 @@ impl InPlace {
             Ok(output) => output.report(),
             Err(error) => {
                 let panic = error.try_into_panic().expect("nothing aborts main");
-                fatal::exit(format_args!("panic: {panic}\n\nin main\n"))
+                exit::fail(format_args!("panic: {panic}\n\nin main\n"))
             }
         }
     }

@@ -1,19 +1,19 @@
 //! A reference to a runtime, and the default runtime.
 
-use std::any::Any;
 use std::panic::{Location, RefUnwindSafe, UnwindSafe};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use std::{fmt, io};
 
 use futures::task::{FutureObj, Spawn, SpawnError};
-use gosched_netpoll::Netpoller;
 
-use super::{Runtime, Stats, builder};
-use crate::context::{self, EnterGuard};
+use super::start::start;
+use super::{Runtime, blocking, builder};
 use crate::goroutine::{JoinHandle, Kind};
-use crate::scheduler::{self, MAX_PROCS, Scheduler};
-use crate::{Dump, blocking, fatal};
+use crate::inspect::{Dump, Stats};
+use crate::os::exit;
+use crate::scheduler::Scheduler;
+use crate::scheduler::context::{self, EnterGuard};
 
 /// Never dropped, so nothing waits for it at exit.
 pub(super) static DEFAULT: OnceLock<Runtime> = OnceLock::new();
@@ -62,7 +62,7 @@ impl Handle {
     /// [`go`](crate::go) on this runtime.
     #[track_caller]
     pub fn go(&self, future: impl Future<Output = ()> + Send + 'static) {
-        scheduler::start(
+        start(
             Some(&self.scheduler),
             future,
             Location::caller(),
@@ -77,7 +77,7 @@ impl Handle {
     where
         F: Future<Output: Send> + Send + 'static,
     {
-        scheduler::start(
+        start(
             Some(&self.scheduler),
             future,
             Location::caller(),
@@ -104,22 +104,18 @@ impl Handle {
 
     /// The number of Ps.
     pub fn procs(&self) -> usize {
-        self.scheduler.idle.procs()
+        self.scheduler.processors.procs()
     }
 
     /// Sets the number of Ps, and returns the previous one. Goroutines and timers carry on.
+    /// From now on the number does not follow the CPUs.
     ///
     /// # Errors
     ///
     /// `InvalidInput` for 0, more than 1,024, more than `max_threads`, or more than 1 on a
     /// caller-driven runtime.
     pub fn set_procs(&self, procs: usize) -> io::Result<usize> {
-        let config = &self.scheduler.config;
-        let most = if config.caller_driven {
-            1
-        } else {
-            MAX_PROCS.min(config.max_threads)
-        };
+        let most = self.scheduler.config.most_procs();
         Ok(self
             .scheduler
             .set_procs(builder::check("the number of Ps", procs, 1..=most)?))
@@ -139,24 +135,6 @@ impl Handle {
     /// threads, and so works while all of them are stuck.
     pub fn dump(&self) -> Dump {
         Dump::of(&self.scheduler)
-    }
-
-    /// The netpoller with which this runtime's sockets register.
-    #[doc(hidden)]
-    pub fn netpoller(&self) -> &Arc<Netpoller> {
-        &self.scheduler.watch.netpoller
-    }
-
-    /// Whether goroutines and timers run only while somebody is in [`Runtime::block_on`].
-    #[doc(hidden)]
-    pub fn is_caller_driven(&self) -> bool {
-        self.scheduler.config.caller_driven
-    }
-
-    /// What [`Builder::extension`](super::Builder::extension) was given.
-    #[doc(hidden)]
-    pub fn extension<T: Any>(&self) -> Option<&T> {
-        self.scheduler.config.extension.as_deref()?.downcast_ref()
     }
 
     /// Stops the clock. From now on it jumps to the next timer whenever every goroutine is waiting.
@@ -201,7 +179,7 @@ impl Handle {
 
 pub(super) fn start_or_exit(builder: super::Builder) -> Runtime {
     builder.build().unwrap_or_else(|error| {
-        fatal::exit(format_args!("gosched: cannot start the runtime: {error}\n"))
+        exit::fail(format_args!("gosched: cannot start the runtime: {error}\n"))
     })
 }
 

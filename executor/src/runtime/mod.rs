@@ -1,24 +1,33 @@
-//! A runtime as its owner sees it.
+//! A runtime as its users see it: building one, starting goroutines, blocking, and the entry points.
 
+mod blocking;
 mod builder;
-mod config;
+mod deadlock;
 pub mod entry;
+mod fatal;
+mod go;
 mod handle;
-mod procs;
-mod stats;
+mod local_set;
+pub(crate) mod quit;
+mod recover;
+mod scope;
+mod simulation;
+mod start;
 
 use std::io;
 use std::pin::pin;
 use std::time::Duration;
 
+pub use self::blocking::{block_on, blocking, spawn_blocking};
 pub use self::builder::Builder;
-pub(crate) use self::config::{Config, Hook};
-pub use self::config::{PanicPolicy, Unrecovered};
+pub use self::go::{YieldNow, go, go_at, spawn, yield_now};
 pub use self::handle::Handle;
-pub use self::procs::num_cpu;
-pub use self::stats::Stats;
-use crate::scheduler::Scheduler;
-use crate::{JoinHandle, blocking, fatal};
+pub use self::local_set::LocalSet;
+pub use self::recover::{Recover, recover};
+pub use self::scope::{Scope, scope};
+pub use self::simulation::wait_idle;
+use crate::goroutine::JoinHandle;
+use crate::scheduler::{Config, Scheduler};
 
 /// A scheduler with its threads, timers and netpoller. A process may have several.
 ///
@@ -49,13 +58,10 @@ impl Runtime {
 
     pub(crate) fn start(config: Config) -> io::Result<Self> {
         fatal::install();
-        let runtime = Self {
-            handle: Handle {
-                scheduler: Scheduler::new(config)?,
-            },
-        };
-        runtime.handle.scheduler.start()?;
-        Ok(runtime)
+        let scheduler = Scheduler::start(config)?;
+        Ok(Self {
+            handle: Handle { scheduler },
+        })
     }
 
     /// A reference to this runtime that can be cloned and sent anywhere.

@@ -1,36 +1,47 @@
 //! The caller-driven mode: no Ms and no monitor. Goroutines run only inside `block_on`, on the
 //! thread that calls it, in the order in which they were woken.
 
+use std::any::Any;
 use std::cell::{Cell, LazyCell};
 use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
-use std::{io, ptr};
+use std::{fmt, io, ptr};
 
 use event_listener::Event;
 use futures::future::{Either, select};
 use gosched_netpoll::Events;
 
-use super::Scheduler;
-use crate::goroutine::{Runnable, Running};
-use crate::inspect::Stamp;
-use crate::inspect::simulation::Simulation;
-use crate::inspect::trace::Lane;
+use super::announce::park_on;
+use super::caller_sleep::{CallerSleep, Plan};
+use super::{Hook, Scheduler, context};
+use crate::clock::Nanos;
+use crate::goroutine::{self, Runnable, Running, Stamp};
+use crate::policy::GLOBAL_TURN;
 use crate::primitives::Lock;
-use crate::runtime::Hook;
-use crate::time::Nanos;
-use crate::{Handle, Runtime, blocking, budget, context, goroutine, panic};
+use crate::trace::Lane;
+use crate::{budget, panic};
 
-/// Goroutines polled between looks at the caller's future, the timers and the netpoller.
-const BATCH: usize = 61;
 /// How often a paused clock asks whether the blocking calls that hold it back have ended.
 const BLOCKING_RECHECK: Duration = Duration::from_millis(1);
 
 thread_local! {
     /// The runtime that this thread drives.
     static DRIVING: Cell<*const Scheduler> = const { Cell::new(ptr::null()) };
+}
+
+/// Decides the schedule of a test in virtual time.
+pub(crate) trait Director: Any + fmt::Debug + Send + Sync {
+    /// Takes the goroutine to run next from the global queue.
+    fn pick(&self, scheduler: &Scheduler) -> Option<Runnable>;
+
+    /// Called when nothing can run, before the clock jumps. Returns whether it woke something.
+    fn announce_idle(&self) -> bool;
+
+    /// Called after that. Returns how long to wait for another thread, if only one could help.
+    fn stalled(&self, scheduler: &Scheduler, has_work: &dyn Fn() -> bool) -> Option<Duration>;
 }
 
 #[derive(Debug, Default)]
@@ -40,43 +51,38 @@ pub(crate) struct Caller {
     vacated: Event,
     pub(crate) polls: AtomicU64,
     pub(crate) running: Running,
-    pub(crate) simulation: OnceLock<Simulation>,
+    pub(crate) director: OnceLock<Box<dyn Director>>,
+    pub(super) sleep: CallerSleep,
     /// An ordinary runtime for `spawn_blocking`, started on first use.
-    blocking: Lock<Option<Runtime>>,
+    blocking: Lock<Option<Arc<Scheduler>>>,
 }
 
 impl Caller {
     /// The runtime for the blocking calls of `scheduler`, which is itself once it is closing.
-    pub(crate) fn blocking_runtime(&self, scheduler: &Arc<Scheduler>) -> io::Result<Handle> {
-        let mut runtime = self.blocking.lock();
-        Ok(match &*runtime {
-            _ if scheduler.is_closing() => Handle {
-                scheduler: scheduler.clone(),
-            },
-            Some(runtime) => runtime.handle().clone(),
-            None => runtime
-                .insert(Runtime::start(scheduler.config.for_blocking_calls())?)
-                .handle()
-                .clone(),
+    pub(crate) fn blocking_runtime(&self, scheduler: &Scheduler) -> io::Result<Arc<Scheduler>> {
+        let mut helper = self.blocking.lock();
+        Ok(match &*helper {
+            _ if scheduler.is_closing() => scheduler.to_arc(),
+            Some(helper) => helper.clone(),
+            None => {
+                (helper.insert(Scheduler::start(scheduler.config.for_blocking_calls())?)).clone()
+            }
         })
     }
 
     /// The scheduler of its blocking calls, if there have been any.
     pub(crate) fn helper(&self) -> Option<Arc<Scheduler>> {
-        let runtime = self.blocking.lock();
-        Some(runtime.as_ref()?.handle().scheduler.clone())
+        self.blocking.lock().clone()
     }
 
     fn has_blocking_calls(&self) -> bool {
-        self.helper().is_some_and(|helper| {
-            let census = helper.idle.census();
-            census.resting < census.threads
-        })
+        // In this order, since an M stops being parked before it takes a goroutine.
+        (self.helper()).is_some_and(|helper| helper.has_queued_work() || !helper.is_at_rest())
     }
 
     pub(super) fn shut_down(&self, timeout: Duration) -> usize {
-        let runtime = self.blocking.lock().take();
-        runtime.map_or(0, |runtime| runtime.shutdown(timeout))
+        let helper = self.blocking.lock().take();
+        helper.map_or(0, |helper| helper.shut_down(timeout))
     }
 }
 
@@ -114,13 +120,12 @@ impl Scheduler {
     /// A goroutine may call this again.
     pub(crate) fn drive<F: Future>(self: &Arc<Self>, mut future: Pin<&mut F>) -> F::Output {
         let Some(caller) = &self.caller else {
-            return blocking::park_on(future);
+            return park_on(future);
         };
         while !self.is_driven_here() && caller.driven.swap(true, Ordering::SeqCst) {
             let vacated = pin!(caller.vacated.listen());
             if caller.driven.load(Ordering::SeqCst)
-                && let Either::Left((output, _)) =
-                    blocking::park_on(pin!(select(future.as_mut(), vacated)))
+                && let Either::Left((output, _)) = park_on(pin!(select(future.as_mut(), vacated)))
             {
                 return output;
             }
@@ -153,20 +158,20 @@ impl Scheduler {
 impl Driver<'_> {
     fn turn(&self, root: &Root, events: &mut Events) {
         let scheduler = self.scheduler;
-        let simulation = self.caller.simulation.get();
-        let polls = self.run_batch(simulation);
+        let director = self.caller.director.get().map(Box::as_ref);
+        let polls = self.run_batch(director);
         self.caller.polls.fetch_add(polls as u64, Ordering::Relaxed);
 
         let has_work = || root.woken.load(Ordering::Relaxed) || !scheduler.global.is_empty();
-        let netpoller = &scheduler.watch.netpoller;
-        match simulation {
+        let netpoller = &scheduler.netpoller;
+        match director {
             _ if has_work() => {
                 if netpoller.has_sources() {
                     netpoller.poll(events);
                 }
             }
-            None => self.rest(events, has_work, None),
-            Some(simulation) => self.settle(simulation, events, has_work),
+            None => self.wait(events, has_work, None),
+            Some(director) => self.wait_in_virtual_time(director, events, has_work),
         }
         self.dispatch(events);
         let timers = &scheduler.processors.get(0).timers;
@@ -177,21 +182,21 @@ impl Driver<'_> {
     }
 
     /// Returns the number of polls.
-    fn run_batch(&self, simulation: Option<&Simulation>) -> usize {
+    fn run_batch(&self, director: Option<&dyn Director>) -> usize {
         let scheduler = self.scheduler;
-        let next = || match simulation {
-            None => scheduler.global.pop_injected(),
-            Some(simulation) => simulation.pick(scheduler),
+        let next = || match director {
+            None => scheduler.global.injected.pop(),
+            Some(director) => director.pick(scheduler),
         };
         let now = LazyCell::new(|| Stamp::of(scheduler.clock.now()));
-        let (mut polls, mut limit) = (0, BATCH);
+        let (mut polls, mut limit) = (0, GLOBAL_TURN as usize);
         while polls < limit
             && let Some(runnable) = next()
         {
             polls += 1;
             if self.run(runnable, *now) {
                 // One yield lets I/O, timers and the caller's future go first.
-                let ahead = scheduler.global.injected_len().saturating_sub(1);
+                let ahead = scheduler.global.injected.len().saturating_sub(1);
                 limit = limit.min(polls + ahead);
             }
         }
@@ -212,30 +217,35 @@ impl Driver<'_> {
 
     fn dispatch(&self, events: &mut Events) {
         while !events.is_empty() {
-            panic::contain(|| self.scheduler.watch.netpoller.dispatch(events));
+            panic::contain(|| self.scheduler.netpoller.dispatch(events));
         }
     }
 
-    /// [`Self::rest`] in virtual time, where having nothing to do is an event.
-    fn settle(&self, simulation: &Simulation, events: &mut Events, has_work: impl Fn() -> bool) {
+    /// [`Self::wait`] in virtual time, where having nothing to do is an event.
+    fn wait_in_virtual_time(
+        &self,
+        director: &dyn Director,
+        events: &mut Events,
+        has_work: impl Fn() -> bool,
+    ) {
         let scheduler = self.scheduler;
         if self.caller.has_blocking_calls() {
-            return self.rest(events, has_work, Some(BLOCKING_RECHECK));
+            return self.wait(events, has_work, Some(BLOCKING_RECHECK));
         }
-        scheduler.watch.netpoller.poll(events);
+        scheduler.netpoller.poll(events);
         let timer_is_due = scheduler.processors.get(0).timers.refresh() <= scheduler.clock.now();
-        if !(has_work() || !events.is_empty() || timer_is_due || simulation.announce_idle()) {
-            let patience = simulation.stalled(scheduler, &has_work);
-            self.rest(events, has_work, patience);
+        if !(has_work() || !events.is_empty() || timer_is_due || director.announce_idle()) {
+            let patience = director.stalled(scheduler, &has_work);
+            self.wait(events, has_work, patience);
         }
     }
 
     /// Waits for work or a timer. `patience` is a limit, within which the clock does not jump.
-    fn rest(&self, events: &mut Events, has_work: impl Fn() -> bool, patience: Option<Duration>) {
+    fn wait(&self, events: &mut Events, has_work: impl Fn() -> bool, patience: Option<Duration>) {
         let Scheduler {
             clock,
             config,
-            watch,
+            netpoller,
             ..
         } = &**self.scheduler;
         let timers = &self.scheduler.processors.get(0).timers;
@@ -244,20 +254,29 @@ impl Driver<'_> {
         };
         call(&config.on_park);
         let mut jump = None;
-        watch.wait(events, || {
+        self.caller.sleep.sleep(netpoller, events, || {
             // Asked first: a blocking call wakes its joiner before it is over.
             let held_back = clock.is_paused() && self.caller.has_blocking_calls();
             let deadline = timers.refresh();
-            match deadline {
-                _ if has_work() => (Nanos::ZERO, Some(Duration::ZERO)),
-                _ if patience.is_some() => (deadline, patience),
-                Nanos::NEVER => (deadline, None),
-                _ if held_back && deadline > clock.now() => (deadline, Some(BLOCKING_RECHECK)),
-                _ if clock.is_paused() => (*jump.insert(deadline), Some(Duration::ZERO)),
-                _ => (
-                    deadline,
-                    Some(Duration::from_nanos(deadline.since(clock.now()))),
-                ),
+            let mut alarm = Nanos::NEVER;
+            let timeout = match deadline {
+                _ if has_work() => Some(Duration::ZERO),
+                _ if patience.is_some() => patience,
+                Nanos::NEVER => None,
+                _ if held_back && deadline > clock.now() => Some(BLOCKING_RECHECK),
+                _ if clock.is_paused() => {
+                    jump = Some(deadline);
+                    Some(Duration::ZERO)
+                }
+                _ => {
+                    alarm = clock.real_time_of(deadline);
+                    None
+                }
+            };
+            Plan {
+                deadline,
+                alarm,
+                timeout,
             }
         });
         self.dispatch(events);

@@ -11,8 +11,9 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::sweep::Sweepers;
-use super::{Machine, Scheduler};
-use crate::context;
+use super::{BlockKind, Scheduler, context};
+use crate::primitives::Parker;
+use crate::queue::Machine;
 
 /// How long one poll must last before shutdown counts it as stuck, however short the timeout.
 pub(super) const STUCK_AFTER: Duration = Duration::from_millis(100);
@@ -27,28 +28,28 @@ impl Scheduler {
         }
         let start = Instant::now();
         let _current = context::enter(self.clone());
-        self.threads.closer.get_or_init(thread::current);
+        let parker = self.threads.closer.get_or_init(Parker::for_this_thread);
         self.monitor.stop();
-        for processor in self.processors.iter() {
+        for processor in self.processors.all() {
             processor.parked.close(self.clone());
         }
-        self.idle.unpark_spares();
-        self.watch.netpoller.notify();
+        self.sleepers.interrupt_spares();
+        self.netpoller.notify();
 
         let mut sweepers = Sweepers::default();
-        let remaining = self.wind_down(&mut sweepers, start, timeout);
+        let remaining = self.wind_down(parker, &mut sweepers, start, timeout);
         self.threads.join_except(&remaining);
         self.turn_out_waiters();
         remaining.iter().for_each(|machine| self.disown(machine));
 
         let stuck = remaining
             .iter()
-            .filter(|machine| !machine.is_this_thread() && machine.status.poll().is_some())
+            .filter(|machine| !context::is_this_thread(machine) && machine.status.poll().is_some())
             .count();
         let Some(caller) = &self.caller else {
             return stuck + sweepers.stuck();
         };
-        self.global.close();
+        self.global.injected.close();
         sweepers.sweep(self);
         caller.shut_down(timeout.saturating_sub(start.elapsed()))
     }
@@ -56,6 +57,7 @@ impl Scheduler {
     /// Cancels goroutines until the only ones left are stuck in a poll. Returns the Ms that remain.
     fn wind_down(
         self: &Arc<Self>,
+        parker: &Parker,
         sweepers: &mut Sweepers,
         start: Instant,
         timeout: Duration,
@@ -63,14 +65,14 @@ impl Scheduler {
         let mut pause = Duration::from_micros(10);
         let mut first_seen = HashMap::new();
         // A stuck poll may keep starting goroutines, and Ms for them. Those are not waited for.
-        let newest = self.idle.machines().last().map(|machine| machine.id);
+        let newest = self.threads.machines().last().map(|machine| machine.id);
         loop {
             sweepers.sweep(self);
             let stuck_sweepers = sweepers.stuck();
-            let machines = self.idle.machines();
+            let machines = self.threads.machines();
             let others: Vec<_> = machines
                 .iter()
-                .filter(|machine| !machine.is_this_thread())
+                .filter(|machine| !context::is_this_thread(machine))
                 .collect();
             // A goroutine beyond these is on its way from a waker to the queue.
             if others.is_empty() && stuck_sweepers == 0 && self.goroutines() <= machines.len() {
@@ -93,7 +95,9 @@ impl Scheduler {
                     return machines;
                 }
             }
-            thread::park_timeout(pause);
+            // A watcher that has found work passes no notification on.
+            self.netpoller.notify();
+            parker.park_briefly(Some(pause));
             pause = LONGEST_PAUSE.min(2 * pause);
         }
     }
@@ -106,16 +110,23 @@ impl Scheduler {
         };
         let holds_on = || machine.status.poll() == Some(poll) && !machine.status.is_detached();
         // It is refused only for the moment in which the poll adds to its queue.
-        while holds_on() && !self.hand_off(machine, poll) {
-            thread::yield_now();
+        while holds_on() {
+            let take = |processor| {
+                self.rescue
+                    .take(processor, machine, poll, BlockKind::Unknown)
+            };
+            match self.processors.busy().find_map(take) {
+                Some(permit) => self.pass_on(permit),
+                None => thread::yield_now(),
+            }
         }
     }
 
     /// Nobody watches now, so a socket fails, and a timer moves to another runtime.
     pub(super) fn turn_out_waiters(&self) {
-        self.watch.netpoller.shutdown();
+        self.netpoller.shutdown();
         self.processors
-            .iter()
+            .all()
             .for_each(|processor| processor.timers.close());
     }
 }

@@ -10,9 +10,9 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::{io, iter};
 
-use super::Scheduler;
 use super::shutdown::STUCK_AFTER;
-use crate::{context, goroutine};
+use super::{Scheduler, context};
+use crate::goroutine;
 
 #[derive(Default)]
 pub(super) struct Sweepers {
@@ -83,20 +83,24 @@ fn keep_moving(left: &AtomicUsize, ended: &Receiver<Infallible>) -> bool {
 impl Scheduler {
     /// Moves every queued goroutine to where it can be taken singly, and returns their number.
     fn gather(&self) -> usize {
-        self.processors.iter().for_each(|it| self.evacuate(it));
-        let batches = iter::from_fn(|| self.global.pop_overflow()).take(self.global.len());
-        for runnable in batches.flatten() {
-            let queued = self.global.inject(runnable);
-            queued.expect("only a caller-driven runtime closes it, and has no batches");
+        for runnable in self
+            .take_queued()
+            .into_iter()
+            .chain(self.background.take(usize::MAX))
+        {
+            // A caller-driven runtime has closed its queue, and is being swept on its own thread.
+            if let Err(runnable) = self.global.injected.try_push(runnable) {
+                goroutine::run(runnable);
+            }
         }
-        self.global.injected_len()
+        self.global.injected.len()
     }
 
     /// Cancels goroutines until `left` is used up.
     fn cancel(&self, left: &AtomicUsize) {
         let take_one = |left: usize| left.checked_sub(1);
         while left.fetch_update(Relaxed, Relaxed, take_one).is_ok() {
-            self.global.pop_injected().map(goroutine::run);
+            self.global.injected.pop().map(goroutine::run);
         }
     }
 }

@@ -1,15 +1,23 @@
-//! Time: the clock, each P's timers, and the two futures on which every other timer is built.
+//! Time: the clock, and the two futures on which every other timer is built.
 
-mod clock;
 mod sleep;
 mod timeout;
-mod timers;
-mod wheel;
-#[cfg(test)]
-mod wheel_tests;
 
-pub use self::clock::now;
-pub(crate) use self::clock::{Clock, Nanos};
+use std::time::Instant;
+
 pub use self::sleep::{Sleep, sleep, sleep_until};
 pub use self::timeout::{Elapsed, Timeout, timeout, timeout_at};
-pub(crate) use self::timers::Timers;
+use crate::clock::Nanos;
+use crate::scheduler::context;
+
+/// The current time. It follows the virtual clock of a runtime that has one.
+#[inline]
+pub fn now() -> Instant {
+    context::virtual_now().map_or_else(Instant::now, Nanos::instant)
+}
+
+/// [`now`] as one word.
+#[inline]
+fn current() -> Nanos {
+    context::virtual_now().unwrap_or_else(Nanos::now)
+}

@@ -10,17 +10,21 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
 use std::time::{Duration, Instant};
 
-use super::wheel::Entry;
-use super::{Nanos, Timers};
+use super::current;
+use crate::budget;
+use crate::clock::Nanos;
 use crate::goroutine::Site;
-use crate::wait::{self, WaitReason};
-use crate::{Handle, budget, context};
+use crate::goroutine::wait::{self, WaitReason};
+use crate::queue::Processor;
+use crate::runtime::Handle;
+use crate::scheduler::{Scheduler, context};
+use crate::timer::{Entry, Timers};
 
 /// Waits for `duration`, counted from this call. It never ends early; a huge duration means never.
 #[inline]
 #[track_caller]
 pub fn sleep(duration: Duration) -> Sleep {
-    Sleep::new(Nanos::current().after(duration), duration.is_zero())
+    Sleep::new(current().after(duration), duration.is_zero())
 }
 
 /// Waits until `deadline`.
@@ -28,7 +32,7 @@ pub fn sleep(duration: Duration) -> Sleep {
 #[track_caller]
 pub fn sleep_until(deadline: Instant) -> Sleep {
     let deadline = Nanos::of(deadline);
-    Sleep::new(deadline, deadline <= Nanos::current())
+    Sleep::new(deadline, deadline <= current())
 }
 
 /// The future of [`sleep`] and [`sleep_until`].
@@ -80,7 +84,7 @@ impl Sleep {
 
     /// Whether the deadline has passed, even if the timer has not fired yet.
     pub fn is_elapsed(&self) -> bool {
-        matches!(self.state, State::Elapsed) || self.entry.deadline <= Nanos::current()
+        matches!(self.state, State::Elapsed) || self.entry.deadline <= current()
     }
 
     /// Moves the deadline, even after it has passed. Whoever waits now waits for the new one.
@@ -157,17 +161,13 @@ impl Sleep {
     /// `self` is pinned and unarmed.
     fn arm(&mut self, waker: Waker) {
         self.entry.waker.set(Some(waker));
-        let deadline = self.entry.deadline;
-        let armed = context::with_current_worker(|worker| {
-            let worker = worker?;
-            let (timers, served) = worker.timers();
-            self.link(timers).then(|| {
-                if !served {
-                    worker.scheduler.announce_timer(deadline);
-                }
+        let is_armed = context::with_current_local(|local| {
+            local.is_some_and(|local| {
+                let is_held = local.machine.status.is_attached();
+                self.link(local.scheduler, local.processor(), is_held)
             })
         });
-        if armed.is_none() {
+        if !is_armed {
             self.arm_elsewhere();
         }
     }
@@ -177,26 +177,31 @@ impl Sleep {
         // The default runtime, which never shuts down, serves the timers of one that has.
         for runtime in [Handle::current, Handle::global] {
             let scheduler = runtime().scheduler;
-            if self.link(&scheduler.processors.get(0).timers) {
-                return scheduler.announce_timer(self.entry.deadline);
+            if self.link(&scheduler, scheduler.processors.get(0), false) {
+                return;
             }
         }
     }
 
-    /// Returns false if the timers are closed.
+    /// Adds the entry to the timers of a P, which this thread may hold. Returns false if they are
+    /// closed.
     #[inline]
-    fn link(&mut self, timers: &Arc<Timers>) -> bool {
+    fn link(&mut self, scheduler: &Scheduler, processor: &Processor, is_held: bool) -> bool {
+        let timers = &processor.timers;
         let mut state = timers.state.lock();
         if state.closed {
             return false;
         }
-        if self.entry.deadline != Nanos::NEVER {
+        let is_first = self.entry.deadline != Nanos::NEVER && {
             // SAFETY: `self` is pinned, and its destructor takes the entry out.
             unsafe { state.wheel.insert(NonNull::from(&self.entry)) };
-            timers.expect(self.entry.deadline);
-        }
+            timers.expect(self.entry.deadline)
+        };
         drop(state);
         self.state = State::Armed(timers.clone());
+        if is_first {
+            scheduler.announce_timer(processor, is_held);
+        }
         true
     }
 

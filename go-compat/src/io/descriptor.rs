@@ -3,12 +3,15 @@
 use std::future::poll_fn;
 use std::io::{self, ErrorKind, IoSlice, IoSliceMut, Read, Write};
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Instant;
 
 use futures::io::{AsyncRead, AsyncWrite};
-use gosched_executor::Handle;
-use gosched_netpoll::{AsDescriptor, Interest, Ready, ReadyEvent, RegisterError, Source};
+use gosched_executor::{Handle, layer};
+use gosched_netpoll::{
+    AsDescriptor, Interest, Netpoller, Ready, ReadyEvent, RegisterError, Source,
+};
 use socket2::SockRef;
 
 use super::attempt::Attempt;
@@ -52,24 +55,34 @@ impl<T: AsDescriptor> Async<T> {
     pub fn new(io: T) -> io::Result<Self> {
         SockRef::from(&io).set_nonblocking(true)?;
         let interest = Interest::READABLE | Interest::WRITABLE;
-        Self::register(&Handle::current(), io, interest).map_err(
-            |RegisterError { error, .. }| {
-                if error.kind() != ErrorKind::PermissionDenied {
-                    return error;
-                }
-                let cause =
-                    "this kind of descriptor cannot be waited for; read files in `blocking`";
-                io::Error::new(error.kind(), format!("{cause}: {error}"))
-            },
-        )
+        Self::register_here(io, interest).map_err(|RegisterError { error, .. }| {
+            if error.kind() != ErrorKind::PermissionDenied {
+                return error;
+            }
+            let cause = "this kind of descriptor cannot be waited for; read files in `blocking`";
+            io::Error::new(error.kind(), format!("{cause}: {error}"))
+        })
     }
 
     /// Registers `io`, which must be non-blocking already, with `runtime`, for `interest` alone.
     ///
     /// Nothing is ready until the kernel says so.
     pub fn register(runtime: &Handle, io: T, interest: Interest) -> Result<Self, RegisterError<T>> {
+        Self::register_with(layer::netpoller(runtime), io, interest)
+    }
+
+    /// The same with the current runtime.
+    pub(crate) fn register_here(io: T, interest: Interest) -> Result<Self, RegisterError<T>> {
+        layer::with_netpoller(|netpoller| Self::register_with(netpoller, io, interest))
+    }
+
+    fn register_with(
+        netpoller: &Arc<Netpoller>,
+        io: T,
+        interest: Interest,
+    ) -> Result<Self, RegisterError<T>> {
         Ok(Self {
-            source: Source::new(runtime.netpoller(), io, interest)?,
+            source: Source::new(netpoller, io, interest)?,
             deadlines: Deadlines::default(),
         })
     }

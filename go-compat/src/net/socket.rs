@@ -2,7 +2,6 @@
 
 use std::{fmt, io};
 
-use gosched_executor::Handle;
 use socket2::{Domain, Socket, Type};
 
 use crate::io::{AsDescriptor, Async, Interest, Ready};
@@ -29,7 +28,7 @@ where
     T: AsDescriptor + From<Socket>,
 {
     let interest = Interest::READABLE | Interest::WRITABLE;
-    let io = Async::register(&Handle::current(), T::from(socket), interest)?;
+    let io = Async::register_here(T::from(socket), interest)?;
     io.assume_ready(likely);
     Ok(io)
 }

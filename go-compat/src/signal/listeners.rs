@@ -7,7 +7,7 @@ use std::io;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use gosched_executor::signals;
+use gosched_executor::layer::signals;
 use signal_hook::consts::FORBIDDEN;
 use signal_hook::low_level::{emulate_default_handler, signal_name};
 
@@ -159,7 +159,7 @@ fn deliver(signal: c_int) {
         }
     });
     registry().is_delivering = false;
-    signals::suspect();
+    signals::report_idle();
 }
 
 fn name(signal: c_int) -> String {

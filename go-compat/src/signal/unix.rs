@@ -4,7 +4,7 @@
 use std::ffi::c_int;
 use std::{io, mem, ptr, thread};
 
-use gosched_executor::signals::quit_prints_dump;
+use gosched_executor::layer::signals::quit_prints_dump;
 use signal_hook::iterator::{Handle, Signals};
 
 use super::listeners::Effect;

@@ -5,7 +5,7 @@ use std::panic::Location;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use futures::FutureExt;
-use gosched_executor::go_at;
+use gosched_executor::layer::go_at;
 
 use super::{Permit, Semaphore, WaitGroup};
 use crate::context::{Cancel, Context};

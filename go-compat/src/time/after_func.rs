@@ -9,7 +9,8 @@ use std::task::{Wake, Waker};
 use std::time::Duration;
 use std::{fmt, mem};
 
-use gosched_executor::{Handle, go_at};
+use gosched_executor::Handle;
+use gosched_executor::layer::go_at;
 
 use super::{Sleep, sleep};
 

@@ -96,7 +96,8 @@ impl<T> Lock<T> {
     /// The summary, as soon as the lock is free.
     #[inline]
     pub(crate) fn summary(&self) -> usize {
-        self.peek().unwrap_or_else(|| retry(|| self.peek()))
+        self.peek()
+            .unwrap_or_else(|| gosched_executor::wait::collide(|| retry(|| self.peek())))
     }
 }
 

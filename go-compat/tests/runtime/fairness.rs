@@ -77,6 +77,44 @@ fn beside_a_parent_that_awaits_children_for_ever() {
     });
 }
 
+/// A tree of joined goroutines that is too deep ever to end, until `served` reaches `target`.
+fn endless_tree(served: Count, target: usize, depth: u32) -> BoxFuture<'static, ()> {
+    Box::pin(async move {
+        if depth > 0 && served.get() < target {
+            let child = |_| spawn(endless_tree(served.clone(), target, depth - 1));
+            join_all((0..2).map(child)).await;
+        }
+    })
+}
+
+#[test]
+fn beside_an_endless_tree() {
+    everything_progresses_beside(|served| endless_tree(served, 4, 60));
+}
+
+#[test]
+fn goroutines_in_the_overflow_run_beside_endless_trees() {
+    for count in PROCS {
+        on_runtime(no_spare_threads(count), async move {
+            let served = Count::default();
+            let tree = |_| spawn(endless_tree(served.clone(), 1000, 60));
+            let trees: Vec<_> = (0..count).map(tree).collect();
+            time::sleep(20 * MS).await;
+            (0..1000).for_each(|_| go(served.adder()));
+            join_all(trees).await;
+        });
+    }
+}
+
+#[test]
+fn an_older_child_runs_although_its_younger_sibling_never_ends() {
+    on_runtime(no_spare_threads(1), async {
+        let served = Count::default();
+        let older = (0..3).map(|_| spawn(served.adder()));
+        join_all(older.chain([spawn(endless_tree(served.clone(), 3, 60))])).await;
+    });
+}
+
 #[test]
 fn beside_timers_that_are_always_due() {
     everything_progresses_beside(|served| async move {

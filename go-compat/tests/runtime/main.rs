@@ -9,6 +9,7 @@ mod bounds;
 mod caller_driven;
 mod fairness;
 mod local_set;
+mod long_polls;
 mod monitor;
 mod order;
 mod panics;

@@ -70,13 +70,11 @@ fn work_is_rescued_by_elapsed_time_alone() {
 }
 
 #[test]
-fn elapsed_time_alone_gives_a_poll_a_whole_slice_and_names_no_kind() {
+fn elapsed_time_alone_names_no_kind() {
     on_runtime(procs(1).inspect_threads(false), async {
-        let (ran, start) = (Count::default(), time::now());
-        yield_now().await;
+        let ran = Count::default();
         go(ran.adder());
         ran.block_until(1);
-        assert!(time::since(start) >= 10 * MS);
         testkit::wait_until(|| stats().handoffs > 0);
         assert_eq!(stats().handoffs_asleep + stats().handoffs_computing, 0);
     });

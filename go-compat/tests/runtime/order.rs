@@ -108,6 +108,41 @@ fn a_full_queue_moves_half_of_itself_to_the_global_one() {
 }
 
 #[test]
+fn the_global_queue_has_its_true_length() {
+    on_runtime(procs(1).max_threads(1).monitor(false), async {
+        (0..5).for_each(|_| go(async {}));
+        // With no thread to give the P to, its queue moves to the global one.
+        gosched::blocking(|| assert_eq!(stats().global_queue, 5));
+    });
+}
+
+#[test]
+fn what_a_socket_wakes_goes_ahead_of_a_long_ring() {
+    on_runtime(no_spare_threads(1), async {
+        let (turns, served) = (Count::default(), Count::default());
+        let mut senders = Vec::new();
+        for _ in 0..3 {
+            senders.push(reader(&served).await);
+        }
+        for _ in 0..200 {
+            let (turns, served) = (turns.clone(), served.clone());
+            go(async move {
+                while served.get() < 3 {
+                    compute_for(MS / 20);
+                    turns.add();
+                    yield_now().await;
+                }
+            });
+        }
+        turns.clone().yield_until(400).await;
+        let before = turns.get();
+        senders.into_iter().for_each(|send| send());
+        served.yield_until(3).await;
+        assert!(turns.get() - before < 20, "{turns:?} after {before}");
+    });
+}
+
+#[test]
 fn the_local_queue_comes_before_the_global_one() {
     on_runtime(no_spare_threads(1), async {
         let (log, runtime) = (Log::new(), Handle::current());

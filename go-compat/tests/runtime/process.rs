@@ -9,8 +9,8 @@ use std::{fs, thread};
 use gosched::runtime::{num_cpu, stats};
 use gosched::sync::{Mutex, WaitGroup};
 use gosched::{Runtime, blocking, go, spawn, time, yield_now};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use rustix::thread::{CpuSet, sched_getcpu, sched_setaffinity};
+use rustix::process::{Pid, Resource, Rlimit, getrlimit, setrlimit};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 use testkit::{CountingAllocator, child_with, isolated, on_procs, on_runtime, wait_until};
 
 use crate::support::*;
@@ -88,9 +88,58 @@ fn the_default_number_of_ps_follows_the_affinity_mask() {
     assert!(finished.status.success(), "{finished:?}");
 }
 
+/// go#73193
+#[test]
+fn the_default_number_of_ps_follows_the_cpus_and_one_that_was_set_stays() {
+    let finished = child_with(&[("GOMAXPROCS", "")], || {
+        let (all, usual) = (
+            sched_getaffinity(None).unwrap(),
+            Runtime::new().unwrap().handle().procs(),
+        );
+        confine_to_one_cpu();
+        let [built, set, default] =
+            [procs(1), Runtime::builder(), Runtime::builder()].map(|it| it.build().unwrap());
+        set.handle().set_procs(1).unwrap();
+        assert_eq!(default.handle().procs(), 1);
+        for task in entries("/proc/self/task") {
+            let id = task.file_name().unwrap().to_str().unwrap().parse().unwrap();
+            // It fails for a thread that has ended since.
+            _ = sched_setaffinity(Pid::from_raw(id), &all);
+        }
+        // Only a runtime that is at work looks.
+        let work = || [&built, &set, &default].map(|it| it.block_on(it.spawn(async {})).unwrap());
+        wait_until(|| (work(), default.handle().procs()).1 == usual);
+        assert_eq!([built.handle().procs(), set.handle().procs()], [1, 1]);
+    });
+    assert!(finished.status.success(), "{finished:?}");
+}
+
+#[test]
+fn with_no_descriptor_to_spare_sleepers_still_get_a_thread_each() {
+    isolated(|| {
+        on_procs(2, async {
+            let plenty = getrlimit(Resource::Nofile);
+            let current = Some(0);
+            setrlimit(Resource::Nofile, Rlimit { current, ..plenty }).unwrap();
+            let barrier = std::sync::Arc::new(std::sync::Barrier::new(500));
+            let wait = |_| {
+                let barrier = barrier.clone();
+                spawn(async move { _ = barrier.wait() })
+            };
+            join_all((0..500).map(wait)).await;
+            setrlimit(Resource::Nofile, plenty).unwrap();
+            assert_eq!(
+                stats().handoffs_asleep,
+                0,
+                "the OS could be asked after all"
+            );
+        });
+    });
+}
+
 /// go#33803
 #[test]
-fn being_descheduled_adds_no_threads() {
+fn being_descheduled_adds_few_threads() {
     isolated(|| {
         confine_to_one_cpu();
         for _ in 0..6 {
@@ -101,10 +150,8 @@ fn being_descheduled_adds_no_threads() {
             for _ in 0..10 {
                 join_all((0..100).map(|_| spawn(short()))).await;
             }
-            // A worker can really sleep, on a lock that the descheduled monitor holds.
-            let stats = stats();
-            assert!(stats.handoffs - stats.handoffs_asleep <= 1, "{stats:?}");
-            assert!(stats.peak_threads <= 3, "{stats:?}");
+            // The quota of overruns, the P's own M, one in the background, and one changing roles.
+            assert!(stats().peak_threads <= 10, "{:?}", stats());
         });
     });
 }

@@ -1,7 +1,6 @@
 //! How many Ms and Ps there are.
 
-#[cfg(target_os = "linux")]
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Barrier};
 use std::thread;
 
 use gosched::runtime::{gomaxprocs, stats};
@@ -74,33 +73,35 @@ fn goroutines_that_compute_get_few_extra_threads() {
     });
 }
 
-/// zio#8371
-#[cfg(target_os = "linux")]
+/// Like a synchronous pool, whose waiters are released by a goroutine that is queued behind them.
 #[test]
-fn one_slow_initialisation_does_not_make_a_thread_for_each_waiter() {
-    on_procs(4, async {
-        let lazy = Arc::new(OnceLock::new());
-        let wait = |lazy: Arc<OnceLock<()>>| async move {
-            lazy.get_or_init(|| thread::sleep(200 * MS));
-        };
-        join_all((0..500).map(|_| spawn(wait(lazy.clone())))).await;
-        assert!(stats().peak_threads <= 50, "{}", stats().peak_threads);
-        spares_retire().await;
-    });
+fn any_number_may_wait_for_one_lock_and_their_threads_retire() {
+    for inspect_threads in [true, false] {
+        on_runtime(procs(2).inspect_threads(inspect_threads), async {
+            let barrier = Arc::new(Barrier::new(300));
+            let wait = |barrier: Arc<Barrier>| async move { _ = barrier.wait() };
+            join_all((0..300).map(|_| spawn(wait(barrier.clone())))).await;
+            assert!(stats().peak_threads <= 310, "{}", stats().peak_threads);
+            spares_retire().await;
+        });
+    }
 }
 
-#[cfg(target_os = "linux")]
 #[test]
-fn one_hot_lock_does_not_make_a_thread_for_each_waiter() {
-    on_procs(4, async {
-        let lock = Arc::new(Mutex::new(()));
-        let visit = |lock: Arc<Mutex<()>>| async move {
-            let _held = lock.lock().unwrap();
-            thread::sleep(MS);
+fn waiting_for_one_of_our_own_locks_adds_few_threads() {
+    on_procs(64, async {
+        let (tx, rx) = gosched::chan(1024);
+        let talk = |_| {
+            let (tx, rx) = (tx.clone(), rx.clone());
+            spawn(async move {
+                for _ in 0..500 {
+                    tx.send(()).await.unwrap();
+                    rx.recv().await;
+                }
+            })
         };
-        join_all((0..500).map(|_| spawn(visit(lock.clone())))).await;
-        assert!(stats().peak_threads <= 50, "{}", stats().peak_threads);
-        spares_retire().await;
+        join_all((0..1000).map(talk)).await;
+        assert!(stats().handoffs_asleep < 32, "{:?}", stats());
     });
 }
 

@@ -18,8 +18,10 @@ use polling::{PollMode, Poller};
 
 use crate::{Interest, Ready};
 
-/// The most events taken at once: Go's number. A batch fits in a P's queue with room to spare.
+/// The most events that one system call takes. Go's number.
 const BATCH: usize = 128;
+/// The most events collected at once, in case they come as fast as they are taken.
+const MOST_EVENTS: usize = 1 << 16;
 
 /// Anything that can be watched: `AsFd` on Unix, `AsSocket` on Windows.
 pub trait AsDescriptor: Borrow {}
@@ -42,6 +44,20 @@ pub enum Backend {
 pub(crate) struct Event {
     pub(crate) key: usize,
     pub(crate) ready: Ready,
+}
+
+/// What waits and polls have found.
+#[derive(Debug, Default)]
+pub(crate) struct Collected {
+    pub(crate) events: Vec<Event>,
+    pub(crate) alarm: bool,
+}
+
+impl Collected {
+    /// Whether to ask the kernel again, after a call that gave `count` events.
+    fn may_have_missed_some(&self, count: usize) -> bool {
+        count >= BATCH && self.events.len() < MOST_EVENTS
+    }
 }
 
 /// A descriptor as the kernel knows it. Its `Source` keeps it open while this exists.
@@ -170,24 +186,25 @@ impl Kernel {
         }
     }
 
-    pub(crate) fn wait(&self, events: &mut Vec<Event>, timeout: Option<Duration>) {
-        collector!(self.wait(events, timeout)).expect("the netpoller's descriptor is valid");
+    pub(crate) fn wait(&self, collected: &mut Collected, timeout: Option<Duration>) {
+        collector!(self.wait(collected, timeout)).expect("the netpoller's descriptor is valid");
     }
 
-    pub(crate) fn poll(&self, events: &mut Vec<Event>) {
-        collector!(self.poll(events)).expect("the netpoller's descriptor is valid");
+    pub(crate) fn poll(&self, collected: &mut Collected) {
+        collector!(self.poll(collected)).expect("the netpoller's descriptor is valid");
     }
 
     pub(crate) fn notify(&self) {
         collector!(self.notify()).expect("the netpoller's notifier is valid");
     }
 
-    pub(crate) fn may_have_events(&self) -> bool {
-        match &self.collector {
-            #[cfg(all(target_os = "linux", not(polling_test_poll_backend)))]
-            Collector::Epoll(_) => epoll::has_events(&self.poller, Some(Duration::ZERO)),
-            Collector::Portable(_) => true,
-        }
+    pub(crate) fn set_alarm(&self, after: Option<Duration>) {
+        collector!(self.set_alarm(after)).expect("the netpoller's notifier is valid");
+    }
+
+    #[inline]
+    pub(crate) fn allows_many_waiters(&self) -> bool {
+        !matches!(self.collector, Collector::Portable(_))
     }
 
     fn add_portably(&self, watch: &mut Watch, request: polling::Event) -> io::Result<()> {

@@ -7,11 +7,11 @@
 use std::io;
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicBool, Ordering::AcqRel};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use polling::{Events, Poller};
 
-use super::{BATCH, Event};
+use super::{BATCH, Collected, Event};
 use crate::Ready;
 use crate::primitives::{Mutex, lock};
 
@@ -21,6 +21,7 @@ pub(super) struct Collector {
     buffer: Mutex<Events>,
     /// Only swapped, so a `wait` sees all that came before the `notify` that ends it.
     notified: AtomicBool,
+    alarm: Mutex<Option<Instant>>,
 }
 
 impl Collector {
@@ -29,27 +30,30 @@ impl Collector {
         Self {
             buffer: Mutex::new(Events::with_capacity(capacity)),
             notified: AtomicBool::new(false),
+            alarm: Mutex::new(None),
         }
     }
 
     pub(super) fn wait(
         &self,
         poller: &Poller,
-        events: &mut Vec<Event>,
+        collected: &mut Collected,
         mut timeout: Option<Duration>,
     ) -> io::Result<()> {
         let mut buffer = lock(&self.buffer);
         if self.notified.swap(false, AcqRel) {
             timeout = Some(Duration::ZERO);
         }
-        collect(poller, &mut buffer, events, timeout)?;
+        let alarm = lock(&self.alarm).map(|at| at.saturating_duration_since(Instant::now()));
+        let timeout = timeout.into_iter().chain(alarm).min();
+        self.collect(poller, &mut buffer, collected, timeout)?;
         self.notified.swap(false, AcqRel);
         Ok(())
     }
 
-    pub(super) fn poll(&self, poller: &Poller, events: &mut Vec<Event>) -> io::Result<()> {
+    pub(super) fn poll(&self, poller: &Poller, collected: &mut Collected) -> io::Result<()> {
         match self.buffer.try_lock() {
-            Ok(mut buffer) => collect(poller, &mut buffer, events, Some(Duration::ZERO)),
+            Ok(mut buffer) => self.collect(poller, &mut buffer, collected, Some(Duration::ZERO)),
             // Whoever has the turn collects the events.
             Err(_) => Ok(()),
         }
@@ -59,12 +63,40 @@ impl Collector {
         self.notified.swap(true, AcqRel);
         poller.notify()
     }
+
+    pub(super) fn set_alarm(&self, poller: &Poller, after: Option<Duration>) -> io::Result<()> {
+        *lock(&self.alarm) = after.and_then(|after| Instant::now().checked_add(after));
+        // A wait in progress has chosen its timeout already.
+        if self.buffer.try_lock().is_err() {
+            self.notify(poller)?;
+        }
+        Ok(())
+    }
+
+    fn collect(
+        &self,
+        poller: &Poller,
+        buffer: &mut Events,
+        collected: &mut Collected,
+        mut timeout: Option<Duration>,
+    ) -> io::Result<()> {
+        loop {
+            collect_batch(poller, buffer, collected, timeout)?;
+            if !collected.may_have_missed_some(buffer.len()) {
+                break;
+            }
+            timeout = Some(Duration::ZERO);
+        }
+        let is_due = |at: &mut Instant| *at <= Instant::now();
+        collected.alarm |= lock(&self.alarm).take_if(is_due).is_some();
+        Ok(())
+    }
 }
 
-fn collect(
+fn collect_batch(
     poller: &Poller,
     buffer: &mut Events,
-    events: &mut Vec<Event>,
+    collected: &mut Collected,
     timeout: Option<Duration>,
 ) -> io::Result<()> {
     /// Every platform's timer can hold this much, and a wait may return early.
@@ -72,7 +104,7 @@ fn collect(
 
     buffer.clear();
     poller.wait(buffer, timeout.map(|timeout| timeout.min(LONGEST)))?;
-    events.extend(buffer.iter().map(|event| {
+    collected.events.extend(buffer.iter().map(|event| {
         let mut ready = Ready::empty();
         ready.set(Ready::READABLE, event.readable);
         ready.set(Ready::WRITABLE, event.writable);

@@ -3,6 +3,8 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{env, fmt, io, mem};
 
+use gosched_executor::layer;
+
 use super::blocking::BlockingTasks;
 use super::context::{self, State};
 use super::metrics::Workers;
@@ -212,7 +214,7 @@ impl Builder {
             blocking: BlockingTasks::new(self.max_blocking),
             workers: Arc::default(),
         };
-        let scheduler = match self.with_hooks(scheduler, &state).extension(state).build() {
+        let scheduler = match layer::set_extension(self.with_hooks(scheduler, &state), state).build() {
             Ok(scheduler) => scheduler,
             Err(error) => {
                 // Dropping it would panic inside `block_on`.

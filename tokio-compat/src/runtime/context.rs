@@ -66,7 +66,7 @@ pub(super) fn helper_builder() -> upstream::runtime::Builder {
 #[track_caller]
 fn current_has(driver: impl FnOnce(&State) -> bool) -> bool {
     require_runtime();
-    gosched_executor::embed::with_extension(driver).unwrap_or(true)
+    gosched_executor::layer::with_extension(driver).unwrap_or(true)
 }
 
 #[inline]
@@ -100,11 +100,11 @@ fn no_timers() -> ! {
 }
 
 #[track_caller]
-pub(crate) fn netpoller() -> Arc<Netpoller> {
+pub(crate) fn with_netpoller<R>(register: impl FnOnce(&Arc<Netpoller>) -> R) -> R {
     if !current_has(|state| state.has_io) {
         no_io();
     }
-    gosched_executor::Handle::current().netpoller().clone()
+    gosched_executor::layer::with_netpoller(register)
 }
 
 #[cold]
@@ -130,7 +130,7 @@ thread_local! {
 pub fn worker_index() -> Option<usize> {
     WORKER_INDEX
         .get()
-        .or_else(|| gosched_executor::embed::is_driving().then_some(0))
+        .or_else(|| gosched_executor::layer::is_driving().then_some(0))
 }
 
 /// Records that this thread is running tasks that no other thread could take over.

@@ -3,6 +3,8 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use gosched_executor::layer;
+
 use super::context::{self, State};
 use super::{RuntimeFlavor, RuntimeMetrics};
 use crate::budget::{self, Budgeted};
@@ -65,7 +67,7 @@ impl Handle {
         F: FnOnce() -> R + Send + 'static,
         R: Send + 'static,
     {
-        JoinHandle::new(match self.0.extension::<State>() {
+        JoinHandle::new(match layer::extension::<State>(&self.0) {
             Some(state) => state.blocking.spawn(self, work),
             None => self.0.spawn_blocking(work),
         })
@@ -95,7 +97,7 @@ impl Handle {
 
     /// Which kind of runtime this is.
     pub fn runtime_flavor(&self) -> RuntimeFlavor {
-        match self.0.extension::<State>() {
+        match layer::extension::<State>(&self.0) {
             Some(State {
                 flavor: RuntimeFlavor::CurrentThread,
                 ..
@@ -111,7 +113,7 @@ impl Handle {
 
     /// The name that the builder gave the runtime.
     pub fn name(&self) -> Option<&str> {
-        self.0.extension::<State>()?.name.as_deref()
+        layer::extension::<State>(&self.0)?.name.as_deref()
     }
 
     /// A live view of the runtime's counters.
@@ -120,8 +122,7 @@ impl Handle {
     }
 
     pub(crate) fn state(&self) -> &State {
-        self.0
-            .extension()
+        layer::extension(&self.0)
             .unwrap_or_else(|| context::shared_state())
     }
 }

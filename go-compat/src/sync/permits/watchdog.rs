@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::time::{Duration, Instant};
 
-use gosched_executor::Handle;
 use gosched_executor::time::{self, Sleep};
+use gosched_executor::{Handle, layer};
 
 use super::line::{Line, Watch};
 use crate::wait::{Guard, Lock};
@@ -45,7 +45,7 @@ fn start_timers(waker: &Waker) -> Timers {
         let _timekeeper = Handle::global().enter();
         here(delay)
     };
-    match Handle::try_current().filter(Handle::is_caller_driven) {
+    match Handle::try_current().filter(layer::is_caller_driven) {
         None => [here(LAPSE), None],
         Some(runtime) if runtime.is_clock_paused() => [here(LAPSE), in_real_time(STANDSTILL)],
         Some(_) => [None, in_real_time(LAPSE)],

@@ -1,0 +1,77 @@
+//! The interface for layers: crates that put an API over this scheduler, as `gosched` and the
+//! drop-in for tokio do. Programs have no use for it.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Keep state with a runtime | [`set_extension`], [`extension`], [`with_extension`] |
+//! | Register a descriptor | [`netpoller`], [`with_netpoller`] |
+//! | Start a goroutine on a user's behalf | [`go_at`] |
+//! | Tell a caller-driven runtime apart | [`is_caller_driven`], [`is_driving`] |
+//! | Write a future that waits | [`budget`](crate::budget), [`wait`](crate::wait), [`Sleep`](crate::time::Sleep) |
+//! | Relay signals | [`signals`] |
+
+use std::any::Any;
+use std::sync::Arc;
+
+use gosched_netpoll::Netpoller;
+
+pub use crate::runtime::go_at;
+use crate::runtime::{Builder, Handle};
+use crate::scheduler::{Scheduler, context};
+
+/// What a layer that catches signals needs, to live beside SIGQUIT's dump and the deadlock report.
+pub mod signals {
+    pub use crate::inspect::asleep::add_relay;
+    pub use crate::runtime::quit::{quit, quit_prints_dump};
+    pub use crate::scheduler::report_idle;
+}
+
+/// Has the runtime that `builder` builds keep `value`, in place of any given before.
+pub fn set_extension(builder: Builder, value: impl Any + Send + Sync) -> Builder {
+    builder.extension(value)
+}
+
+/// What [`set_extension`] gave `runtime`, if it is of this type.
+pub fn extension<T: Any>(runtime: &Handle) -> Option<&T> {
+    extension_of(&runtime.scheduler)
+}
+
+/// Reads the current runtime's [`extension`].
+///
+/// On a worker this leaves the runtime's reference count alone, which every P would contend for.
+#[inline]
+pub fn with_extension<T: Any, R>(read: impl FnOnce(&T) -> R) -> Option<R> {
+    context::with_current_local(|local| match local {
+        Some(local) => extension_of(local.scheduler).map(read),
+        None => extension(&Handle::try_current()?).map(read),
+    })
+}
+
+fn extension_of<T: Any>(scheduler: &Scheduler) -> Option<&T> {
+    scheduler.config.extension.as_deref()?.downcast_ref()
+}
+
+/// The netpoller with which the sockets of `runtime` register.
+pub fn netpoller(runtime: &Handle) -> &Arc<Netpoller> {
+    &runtime.scheduler.netpoller
+}
+
+/// Calls `register` with the netpoller of the current runtime, or else of the default one. Like
+/// [`with_extension`], it leaves the runtime's reference count alone on a worker.
+#[inline]
+pub fn with_netpoller<R>(register: impl FnOnce(&Arc<Netpoller>) -> R) -> R {
+    context::with_current_local(|local| match local {
+        Some(local) => register(&local.scheduler.netpoller),
+        None => register(netpoller(&Handle::current())),
+    })
+}
+
+/// Whether the goroutines and timers of `runtime` run only while somebody is in its `block_on`.
+pub fn is_caller_driven(runtime: &Handle) -> bool {
+    runtime.scheduler.caller.is_some()
+}
+
+/// Whether this thread is the one that drives the current runtime, which is caller-driven.
+pub fn is_driving() -> bool {
+    Scheduler::driven_here().is_some()
+}

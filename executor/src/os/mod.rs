@@ -1,0 +1,7 @@
+//! What is asked of the operating system, apart from the netpoller.
+
+pub(crate) mod cpus;
+pub(crate) mod exit;
+pub(crate) mod observer;
+pub(crate) mod probe;
+pub(crate) mod timer;

@@ -1,0 +1,142 @@
+//! What to make of a poll that lasts.
+//!
+//! It loses its P whatever the reason. The reason matters only for how many such threads there may
+//! be: any number can sleep, but more that want a CPU would only slow each other down.
+
+use super::{QUIET_PERIOD, SLICE, THREADS_PER_CPU};
+use crate::clock::Nanos;
+use crate::os::probe::ThreadState;
+
+/// What has been seen of a poll that has lasted for a slice.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Stall {
+    /// The poll had not begun before this.
+    pub(crate) since: Nanos,
+    /// Whether it was inside `blocking` at the latest look.
+    pub(crate) announced: bool,
+    pub(crate) first: Look,
+    /// The look before the latest, if there have been two.
+    pub(crate) previous: Option<Look>,
+    pub(crate) latest: Look,
+}
+
+/// One look at a thread.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Look {
+    pub(crate) at: Nanos,
+    pub(crate) state: ThreadState,
+    /// The thread's CPU clock.
+    pub(crate) cpu: Option<u64>,
+}
+
+impl Stall {
+    /// Whether its thread competes for the CPUs. Where the OS does not say, it does until its CPU
+    /// clock stands still, or without such a clock, until it has lasted for a while.
+    pub(crate) fn wants_cpu(&self) -> bool {
+        match (self.latest.state, self.latest.cpu) {
+            (ThreadState::Runnable, _) => true,
+            (ThreadState::Asleep, _) => false,
+            (ThreadState::Unknown, Some(cpu)) => self.previous.is_none_or(|it| it.cpu != Some(cpu)),
+            (ThreadState::Unknown, None) => self.latest.at.since(self.since) < QUIET_PERIOD,
+        }
+    }
+
+    /// What the poll used from the first look until it ended, at `now` and with `cpu` on its clock.
+    pub(crate) fn usage(&self, now: Nanos, cpu: Option<u64>) -> Usage {
+        Usage {
+            elapsed: now.since(self.first.at),
+            cpu: cpu.zip(self.first.cpu).map(|(end, start)| end - start),
+            slept: self.latest.state == ThreadState::Asleep,
+        }
+    }
+}
+
+/// What a poll used.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Usage {
+    pub(crate) elapsed: u64,
+    pub(crate) cpu: Option<u64>,
+    /// Whether it is known to have gone to sleep.
+    pub(crate) slept: bool,
+}
+
+impl Usage {
+    /// Whether it computed for long, and did not spend most of its time asleep.
+    pub(crate) fn computed(self) -> bool {
+        let cpu = self.cpu.unwrap_or(self.elapsed);
+        cpu >= SLICE && !(self.slept && cpu < self.elapsed / 2)
+    }
+
+    /// Whether it lasted by its own doing, and not because its thread was descheduled.
+    pub(crate) fn was_long(self) -> bool {
+        self.slept || self.computed()
+    }
+}
+
+/// How many polls that want a CPU may be without a P. Ps beyond the number of CPUs use it up, since
+/// their threads are descheduled all the time.
+pub(crate) fn max_overruns(procs: usize, cpus: usize) -> usize {
+    (THREADS_PER_CPU * procs.min(cpus))
+        .saturating_sub(procs)
+        .max(THREADS_PER_CPU / 2)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::ThreadState::{Asleep, Runnable, Unknown};
+    use super::*;
+
+    #[test]
+    fn who_wants_a_cpu() {
+        for (case, state, previous, cpu, millis, wants) in [
+            ("computing", Runnable, Some(1), Some(2), 50, true),
+            ("descheduled", Runnable, Some(1), Some(1), 50, true),
+            ("asleep", Asleep, None, Some(1), 0, false),
+            ("only a clock, first look", Unknown, None, Some(1), 0, true),
+            ("only a clock, moving", Unknown, Some(1), Some(2), 50, true),
+            ("only a clock, still", Unknown, Some(1), Some(1), 1, false),
+            ("blind, early", Unknown, None, None, 9, true),
+            ("blind, late", Unknown, None, None, 10, false),
+        ] {
+            let at = Nanos::new(millis * 1_000_000);
+            let look = |cpu| Look { at, state, cpu };
+            let stall = Stall {
+                since: Nanos::ZERO,
+                announced: false,
+                first: look(cpu),
+                previous: previous.map(|cpu| look(Some(cpu))),
+                latest: look(cpu),
+            };
+            assert_eq!(stall.wants_cpu(), wants, "{case}");
+        }
+    }
+
+    #[test]
+    fn what_a_poll_did() {
+        for (case, elapsed, cpu, slept, computed, was_long) in [
+            ("computed", 10, Some(2), false, true, true),
+            ("descheduled", 10, Some(0), false, false, false),
+            ("slept", 10, Some(2), true, false, true),
+            ("slept briefly", 10, Some(9), true, true, true),
+            ("no CPU clock", 10, None, false, true, true),
+        ] {
+            let usage = Usage {
+                elapsed: elapsed * SLICE,
+                cpu: cpu.map(|slices: u64| slices * SLICE),
+                slept,
+            };
+            assert_eq!(
+                (usage.computed(), usage.was_long()),
+                (computed, was_long),
+                "{case}"
+            );
+        }
+    }
+
+    #[test]
+    fn overruns_follow_the_cpus() {
+        let limits =
+            [(2, 2), (2, 64), (64, 64), (64, 2)].map(|(procs, cpus)| max_overruns(procs, cpus));
+        assert_eq!(limits, [14, 14, 448, 4]);
+    }
+}

@@ -1,0 +1,108 @@
+//! How much the runtime spends on noticing a long poll.
+//!
+//! There are two ways to notice one within a slice. An M can stand by in the netpoller, which is
+//! free until events come often, and then costs a wake-up for each. Or the monitor can look every
+//! slice, which costs a tenth of a core. A runtime that is busy with short polls pays for neither.
+
+use super::{BUSY_LOAD, BUSY_PERIOD, MAX_WATCHERS, QUIET_PERIOD};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Vigilance {
+    /// The Ps are mostly idle. An M stands by in the netpoller.
+    Quiet,
+    /// The Ps are at work, and no poll has been long lately. They collect events in batches, and
+    /// the monitor finds a long poll at its usual period.
+    Busy,
+    /// A poll has been long lately. An M stands by, and the monitor also looks every slice while
+    /// goroutines are queued behind a poll.
+    Alert,
+}
+
+impl Vigilance {
+    pub(crate) const ALL: [Self; 3] = [Self::Quiet, Self::Busy, Self::Alert];
+
+    /// Whether an M sleeps in the netpoller however many others are running.
+    pub(crate) fn wants_standby(self) -> bool {
+        self != Self::Busy
+    }
+
+    /// How many Ms may sleep in the netpoller, where the platform allows several.
+    pub(crate) fn seats(self, procs: usize, has_idle_p: bool) -> usize {
+        if self.wants_standby() {
+            MAX_WATCHERS.min(procs + 1)
+        } else {
+            has_idle_p.into()
+        }
+    }
+
+    /// Whether something could be waiting behind a poll which only the monitor would notice.
+    pub(crate) fn needs_close_watch(self, is_unwatched: bool, has_queued_work: bool) -> bool {
+        self.wants_standby() && is_unwatched || self == Self::Alert && has_queued_work
+    }
+}
+
+/// How often the monitor has lately found a P at work. It climbs if that is over a third of its looks.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Load(u8);
+
+impl Load {
+    pub(crate) fn after_look(self, found_work: bool) -> Self {
+        Self(if found_work {
+            (self.0 + 2).min(4 * BUSY_LOAD)
+        } else {
+            self.0.saturating_sub(1)
+        })
+    }
+
+    pub(crate) fn vigilance(self, is_alert: bool) -> Vigilance {
+        match self.0 {
+            _ if is_alert => Vigilance::Alert,
+            ..BUSY_LOAD => Vigilance::Quiet,
+            BUSY_LOAD.. => Vigilance::Busy,
+        }
+    }
+
+    pub(crate) fn is_idle(self) -> bool {
+        self.0 == 0
+    }
+
+    /// The monitor's usual period.
+    pub(crate) fn period(self) -> u64 {
+        if self.is_idle() {
+            QUIET_PERIOD
+        } else {
+            BUSY_PERIOD
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Vigilance::{Alert, Busy, Quiet};
+    use super::*;
+
+    #[test]
+    fn the_runtime_is_busy_once_many_looks_find_work() {
+        let after = |one_in: u32| {
+            (1..1000).fold(Load::default(), |load, look| {
+                load.after_look(look % one_in == 0)
+            })
+        };
+        assert_eq!(after(10).vigilance(false), Quiet);
+        assert_eq!(after(10).period(), QUIET_PERIOD);
+        assert_eq!(after(2).vigilance(false), Busy);
+        assert_eq!(after(2).period(), BUSY_PERIOD);
+        assert_eq!(after(2).vigilance(true), Alert);
+    }
+
+    #[test]
+    fn a_busy_runtime_has_no_standby_and_no_close_watch() {
+        assert_eq!([true, false].map(|idle| Busy.seats(64, idle)), [1, 0]);
+        assert_eq!([1, 64].map(|procs| Quiet.seats(procs, false)), [2, 4]);
+        let watches =
+            |unwatched, queued| Vigilance::ALL.map(|it| it.needs_close_watch(unwatched, queued));
+        assert_eq!(watches(false, false), [false, false, false]);
+        assert_eq!(watches(false, true), [false, false, true]);
+        assert_eq!(watches(true, false), [true, false, true]);
+    }
+}

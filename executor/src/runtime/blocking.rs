@@ -1,0 +1,92 @@
+//! Blocking on purpose. Everything here ends in the hand-off that the monitor makes unasked.
+
+use std::panic::Location;
+use std::pin::pin;
+
+use super::{Handle, start::start};
+use crate::goroutine::{JoinHandle, Kind, Site};
+use crate::scheduler::announce::{Announcement, park_on};
+use crate::scheduler::{Scheduler, context};
+
+/// Announces that `call` may block, and runs it in place.
+///
+/// A call that returns at once costs a few nanoseconds. If it lasts, its P goes to another thread
+/// sooner than it would unannounced, and it is not reported as an accident.
+///
+/// ```
+/// # use gosched_executor as gosched;
+/// # gosched::block_on(async {
+/// let path = String::from("Cargo.toml");
+/// let text = gosched::blocking(|| std::fs::read_to_string(&path));
+/// # assert!(text.is_ok()) });
+/// ```
+#[inline]
+pub fn blocking<T>(call: impl FnOnce() -> T) -> T {
+    context::with_local(|local| {
+        let _announcement = local.map(Announcement::new);
+        call()
+    })
+}
+
+/// Runs `call` as [`blocking`] does, in a goroutine of its own.
+///
+/// ```
+/// # use gosched_executor as gosched;
+/// # gosched::block_on(async {
+/// let reading = gosched::spawn_blocking(|| std::fs::read_to_string("Cargo.toml"));
+/// // Do something else, then:
+/// assert!(reading.await.unwrap().unwrap().contains("[package]"));
+/// # });
+/// ```
+///
+/// # Panics
+///
+/// On a caller-driven runtime, if the OS refuses the first thread for such calls.
+#[track_caller]
+pub fn spawn_blocking<T: Send + 'static>(
+    call: impl FnOnce() -> T + Send + 'static,
+) -> JoinHandle<T> {
+    let threaded = context::with_current_local(|local| local.is_some());
+    if threaded {
+        return super::spawn(async { blocking(call) });
+    }
+    spawn_on(&Handle::current().scheduler, call, Location::caller())
+}
+
+pub(crate) fn spawn_on<T: Send + 'static>(
+    scheduler: &Scheduler,
+    call: impl FnOnce() -> T + Send + 'static,
+    site: Site,
+) -> JoinHandle<T> {
+    let helper = scheduler.caller.as_ref().map(|caller| {
+        let helper = caller.blocking_runtime(scheduler);
+        helper.unwrap_or_else(|error| panic!("cannot start a thread for a blocking call: {error}"))
+    });
+    let owner = helper.as_ref().map(|_| scheduler.to_arc());
+    let job = async {
+        let _current = owner.map(context::enter);
+        blocking(call)
+    };
+    let scheduler = helper.as_deref().unwrap_or(scheduler);
+    start(Some(scheduler), job, site, Kind::Joinable, |handle| handle)
+}
+
+/// Runs `future` on this thread, and blocks until it is ready.
+///
+/// Goroutines that it starts go to the current runtime, or else to the default one. On a worker
+/// this is a blocking call: the P goes to another thread when the future first has to wait.
+///
+/// ```
+/// # use gosched_executor as gosched;
+/// use gosched::{block_on, spawn};
+///
+/// assert_eq!(block_on(spawn(async { 6 * 7 })).unwrap(), 42);
+/// ```
+pub fn block_on<F: IntoFuture>(future: F) -> F::Output {
+    let future = pin!(future.into_future());
+    // A goroutine of a caller-driven runtime holds the only thread that can run the others.
+    match Scheduler::driven_here() {
+        Some(scheduler) => scheduler.drive(future),
+        None => park_on(future),
+    }
+}

@@ -1,0 +1,94 @@
+//! Telling the scheduler that a poll is about to block.
+
+use std::cell::Cell;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Context, Poll, Waker};
+
+use super::{Local, context};
+use crate::budget;
+use crate::primitives::Parker;
+
+/// Marks this thread's poll as blocking on purpose, until it is dropped.
+pub(crate) struct Announcement<'a, 's> {
+    local: &'a Local<'s>,
+    is_nested: bool,
+}
+
+impl<'a, 's> Announcement<'a, 's> {
+    #[inline(always)]
+    pub(crate) fn new(local: &'a Local<'s>) -> Self {
+        let (scheduler, announced) = (local.scheduler, &local.machine.announced);
+        let is_nested = announced.load(Relaxed);
+        announced.store(true, Relaxed);
+        if !scheduler.monitor.is_close() && local.processor().has_queued_work()
+            || !scheduler.config.monitor
+            || local.lane.is_some()
+        {
+            Self::tell(local, is_nested);
+        }
+        Self { local, is_nested }
+    }
+
+    #[cold]
+    fn tell(local: &Local<'_>, is_nested: bool) {
+        if let Some(lane) = local.lane.filter(|_| !is_nested) {
+            lane.begin_blocking();
+        }
+        if local.scheduler.config.monitor {
+            local.scheduler.monitor.watch_closely();
+        } else {
+            local.release();
+        }
+    }
+
+    #[cold]
+    fn carry_on(local: &Local<'_>) {
+        if let Some(lane) = local.lane {
+            lane.end();
+        }
+        local.reacquire();
+    }
+}
+
+impl Drop for Announcement<'_, '_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        let Self { local, is_nested } = *self;
+        local.machine.announced.store(is_nested, Relaxed);
+        if (local.machine.status.is_detached() | local.lane.is_some()) && !is_nested {
+            Self::carry_on(local);
+        }
+    }
+}
+
+thread_local! {
+    /// Taken while in use, so that a nested call cannot swallow an outer call's wake-up.
+    static PARKER: Cell<Option<Arc<Parker>>> = const { Cell::new(None) };
+}
+
+/// Polls `future`, and parks the thread between polls. A worker gives up its P first.
+pub(crate) fn park_on<F: Future>(mut future: Pin<&mut F>) -> F::Output {
+    let cached = PARKER.try_with(Cell::take).ok().flatten();
+    let parker = cached.unwrap_or_else(|| Arc::new(Parker::for_this_thread()));
+    let waker = Waker::from(parker.clone());
+    let output = context::with_local(|local| {
+        let mut announcement = None;
+        loop {
+            if let Poll::Ready(output) =
+                budget::nested(|| future.as_mut().poll(&mut Context::from_waker(&waker)))
+            {
+                return output;
+            }
+            // Even if it is woken already: a future that only yields must let the others run.
+            if let Some(local) = local {
+                local.release();
+                announcement.get_or_insert_with(|| Announcement::new(local));
+            }
+            parker.park();
+        }
+    });
+    _ = PARKER.try_with(|cached| cached.set(Some(parker)));
+    output
+}

@@ -1,0 +1,121 @@
+//! How the thread that drives a runtime sleeps in the netpoller, without missing work or a timer.
+//!
+//! It says that it is asleep, fences, and then looks for work and timers. Whoever adds either
+//! fences and then reads whether it is asleep. One of them sees the other.
+
+use std::time::Duration;
+
+use gosched_netpoll::{Events, Netpoller};
+
+use crate::clock::Nanos;
+use crate::primitives::sync::atomic::Ordering::{Relaxed, SeqCst};
+use crate::primitives::sync::atomic::{AtomicU64, fence};
+
+const AWAKE: u64 = 0;
+
+#[derive(Debug, Default)]
+pub(super) struct CallerSleep {
+    /// When it will wake by itself, on the runtime's clock.
+    until: AtomicU64,
+    /// The real time for which the netpoller's alarm was last set.
+    alarm: AtomicU64,
+}
+
+/// How long to sleep.
+pub(super) struct Plan {
+    /// The next timer, on the runtime's clock.
+    pub(super) deadline: Nanos,
+    /// When to wake for it, on the real one.
+    pub(super) alarm: Nanos,
+    pub(super) timeout: Option<Duration>,
+}
+
+impl CallerSleep {
+    pub(super) fn sleep(
+        &self,
+        netpoller: &Netpoller,
+        events: &mut Events,
+        plan: impl FnOnce() -> Plan,
+    ) {
+        self.until.store(u64::MAX, Relaxed);
+        fence(SeqCst);
+        let Plan {
+            deadline,
+            alarm,
+            timeout,
+        } = plan();
+        self.until.store(deadline.get().max(AWAKE + 1), Relaxed);
+        let timeout = match alarm.real_timeout() {
+            // It may have gone off already, and been collected.
+            Some(Duration::ZERO) => Some(Duration::ZERO),
+            after => {
+                if timeout != Some(Duration::ZERO)
+                    && self.alarm.swap(alarm.get(), Relaxed) != alarm.get()
+                {
+                    netpoller.set_alarm(after);
+                }
+                timeout
+            }
+        };
+        netpoller.wait(events, timeout);
+        self.until.store(AWAKE, Relaxed);
+    }
+
+    /// Wakes it if it is asleep.
+    #[inline]
+    pub(super) fn interrupt(&self, netpoller: &Netpoller) {
+        self.wake_by(Nanos::ZERO, netpoller);
+    }
+
+    /// Wakes it if it would sleep past `deadline`.
+    #[inline]
+    pub(super) fn wake_by(&self, deadline: Nanos, netpoller: &Netpoller) {
+        fence(SeqCst);
+        if deadline.get() < self.until.load(Relaxed) {
+            netpoller.notify();
+        }
+    }
+}
+
+#[cfg(all(test, gosched_loom))]
+mod loom_models {
+    use std::sync::Arc;
+    use std::time::Instant;
+
+    use super::*;
+
+    /// Fails without the fence in `sleep`, or the one in `wake_by`.
+    #[test]
+    fn a_timer_armed_as_the_caller_falls_asleep_is_seen_or_wakes_it() {
+        const DUE: Nanos = Nanos::new(7);
+        const UNWOKEN: Duration = Duration::from_secs(30);
+        // The netpoller needs more stack than loom gives its first thread.
+        let on_large_stack = |body: fn()| {
+            let thread = loom::thread::Builder::new().stack_size(1 << 16).spawn(body);
+            thread.unwrap().join().unwrap();
+        };
+        loom::model(move || {
+            on_large_stack(|| {
+                let timer = AtomicU64::new(Nanos::NEVER.get());
+                let shared = Arc::new((CallerSleep::default(), Netpoller::new().unwrap(), timer));
+                let other = shared.clone();
+                let arming = loom::thread::spawn(move || {
+                    other.2.store(DUE.get(), Relaxed);
+                    other.0.wake_by(DUE, &other.1);
+                });
+                let ((sleep, netpoller, timer), start) = (&*shared, Instant::now());
+                sleep.sleep(netpoller, &mut Events::new(), || {
+                    let deadline = Nanos::new(timer.load(Relaxed));
+                    // The netpoller is real, so the other thread must be done before this one blocks.
+                    arming.join().unwrap();
+                    Plan {
+                        deadline,
+                        alarm: deadline,
+                        timeout: Some(UNWOKEN),
+                    }
+                });
+                assert!(start.elapsed() < UNWOKEN);
+            })
+        });
+    }
+}

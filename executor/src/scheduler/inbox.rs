@@ -1,0 +1,109 @@
+//! Taking in what comes from outside: the events of sockets, and timers that are due.
+//!
+//! Both end in wakers, which run as user code. The goroutines that those wake are *arrivals*.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use gosched_netpoll::Events;
+
+use super::core::Core;
+use super::local::Activity;
+use crate::clock::Nanos;
+use crate::policy::SLICE;
+use crate::queue::{HALF, Processor};
+
+#[derive(Debug, Default)]
+pub(super) struct Inbox {
+    events: Events,
+    /// Whether the netpoller has reported the alarm of the timers.
+    has_alarm: bool,
+}
+
+impl Inbox {
+    pub(super) fn is_empty(&self) -> bool {
+        self.events.is_empty() && !self.has_alarm
+    }
+
+    /// Sleeps in the netpoller.
+    pub(super) fn wait(&mut self, core: &Core<'_, '_>) {
+        core.scheduler.netpoller.wait(&mut self.events, None);
+        self.has_alarm |= self.events.take_alarm();
+    }
+
+    pub(super) fn poll(&mut self, core: &Core<'_, '_>) {
+        if core.scheduler.netpoller.has_sources() {
+            core.scheduler.netpoller.poll(&mut self.events);
+            self.has_alarm |= self.events.take_alarm();
+        }
+    }
+
+    /// Takes in whatever there is, for a P that has run out of work.
+    pub(super) fn collect(&mut self, core: &mut Core<'_, '_>) {
+        self.poll(core);
+        if !self.is_empty() || next_timer(core) != Nanos::NEVER {
+            self.dispatch(core, Nanos::now());
+        }
+    }
+
+    /// The same for a busy P, if it has room. One P in each slice asks the netpoller, for all.
+    pub(super) fn checkpoint(&mut self, core: &mut Core<'_, '_>, now: Nanos) {
+        let scheduler = core.scheduler;
+        let Some(own) = core
+            .permit
+            .as_mut()
+            .filter(|own| own.arrivals.len() <= HALF)
+        else {
+            return;
+        };
+        let global = &scheduler.global;
+        let waiting = global.arrivals.take_share(scheduler.processors.procs());
+        waiting.for_each(|it| own.push_arrival(it, global));
+
+        let is_due = |due| (due <= now.get()).then_some(now.plus(SLICE).get());
+        if (scheduler
+            .next_network_poll
+            .fetch_update(Relaxed, Relaxed, is_due))
+        .is_ok()
+        {
+            self.poll(core);
+        }
+        if !self.is_empty() || next_timer(core) <= now {
+            self.dispatch(core, now);
+        }
+    }
+
+    /// Calls the wakers of the events that it has, and of the timers that are due.
+    pub(super) fn dispatch(&mut self, core: &mut Core<'_, '_>, now: Nanos) {
+        let scheduler = core.scheduler;
+        if let Some(own) = &core.permit {
+            fire_timers(core, own.processor(), now);
+        }
+        if !self.events.is_empty() {
+            let dispatch = || scheduler.netpoller.dispatch(&mut self.events);
+            core.call_out(Activity::Dispatching, dispatch);
+        }
+        let timers = &scheduler.timer_watch;
+        if std::mem::take(&mut self.has_alarm) || timers.deadline() <= now {
+            timers.answer(scheduler, now, |other| fire_timers(core, other, now));
+        }
+        if let Some(own) = &core.permit {
+            let arrivals = own.arrivals.len() + scheduler.global.arrivals.len();
+            if arrivals > 1 {
+                scheduler.offer_burst(arrivals - 1);
+            }
+            core.offer_all_but(1);
+        }
+    }
+}
+
+/// The first timer that this M should fire: its own P's, or a covered one's.
+pub(super) fn next_timer(core: &Core<'_, '_>) -> Nanos {
+    let own = core.permit.as_ref().map(|own| own.timers.next());
+    (core.scheduler.timer_watch.deadline()).min(own.unwrap_or(Nanos::NEVER))
+}
+
+fn fire_timers(core: &mut Core<'_, '_>, processor: &Processor, now: Nanos) {
+    if processor.timers.next() <= now {
+        core.call_out(Activity::Dispatching, || _ = processor.timers.fire(now));
+    }
+}

@@ -1,0 +1,136 @@
+//! What a worker learns from a long poll, and does with a goroutine that is likely to have one.
+//!
+//! Two things send a goroutine to the [background](super::background):
+//!
+//! - It has twice in a row computed for long and then yielded, as a batch job does.
+//! - The latest polls of the goroutines from its spawn site have all computed for long.
+//!
+//! The second does not apply to an arrival while there are threads to spare: the last request on a
+//! connection says nothing of the next.
+
+use super::background::Background;
+use super::core::Core;
+use super::local::Activity;
+use super::{BlockKind, Blocked, Scheduler};
+use crate::clock::Nanos;
+use crate::goroutine::{Goroutine, Runnable};
+use crate::os::probe::{ThreadState, cpu_time_of_this_thread, sleeps_of_this_thread};
+use crate::policy::stall::{Stall, Usage};
+
+/// One is not enough: a connection's next request can wake it just before a long one ends.
+const BATCH_YIELDS: u8 = 2;
+
+#[inline(always)]
+pub(super) fn is_suspect(scheduler: &Scheduler, goroutine: &Goroutine) -> bool {
+    goroutine.long_yields() > 0 || scheduler.sites.is_suspect(goroutine.site)
+}
+
+/// Runs a goroutine that may compute for long: in the background if it is known to.
+#[inline(never)]
+pub(super) fn run_suspect(core: &mut Core<'_, '_>, runnable: Runnable) {
+    let scheduler = core.scheduler;
+    let (site, long_yields) = (runnable.metadata().site, runnable.metadata().long_yields());
+    let is_exempt = || core.order.serves_arrival() && scheduler.rescue.has_room(scheduler);
+    let is_long = long_yields >= BATCH_YIELDS || scheduler.sites.is_long(site) && !is_exempt();
+    if is_long && Background::is_open(scheduler) {
+        return serve_background(core, runnable);
+    }
+    runnable.metadata().set_long_yields(0);
+    match core.poll(runnable) {
+        Some(stall) => learn_from(core, &stall, long_yields),
+        None => scheduler.sites.forget(site),
+    }
+}
+
+/// Call after a poll that others have seen last. `long_yields` is its goroutine's count before it.
+#[cold]
+pub(super) fn learn_from(core: &mut Core<'_, '_>, stall: &Stall, long_yields: u8) {
+    let now = Nanos::now();
+    let usage = stall.usage(now, cpu_time_of_this_thread());
+    core.local.pace.hurry();
+    if !usage.was_long() {
+        return;
+    }
+    core.scheduler.monitor.raise_alert(now);
+    if let Some(yielded) = core.local.yielded.take() {
+        if usage.computed() {
+            (yielded.metadata()).set_long_yields(long_yields.saturating_add(1));
+        }
+        core.local.yielded.set(Some(yielded));
+    }
+    core.requeue_yielded();
+    if !stall.announced {
+        let is_known = stall.latest.state != ThreadState::Unknown;
+        report(core, usage, now.since(stall.since), is_known);
+    }
+}
+
+/// Queues `runnable` in the background. If that lacks an M, leaves the P to another and serves it.
+fn serve_background(core: &mut Core<'_, '_>, runnable: Runnable) {
+    let (scheduler, local) = (core.scheduler, core.local);
+    let mut queued = Some(runnable);
+    while let Some(runnable) = (scheduler.background).exchange(scheduler, local.machine, queued) {
+        if let Some(permit) = core.permit.take() {
+            scheduler.pass_on(permit);
+        }
+        queued = poll_in_background(core, runnable);
+    }
+}
+
+/// Returns the goroutine if it has computed for long again, and yielded.
+fn poll_in_background(core: &mut Core<'_, '_>, runnable: Runnable) -> Option<Runnable> {
+    let (local, site) = (core.local, runnable.metadata().site);
+    let (start, cpu, sleeps) = (
+        Nanos::now(),
+        cpu_time_of_this_thread(),
+        sleeps_of_this_thread(),
+    );
+    runnable.metadata().set_long_yields(0);
+    local.pace.resume(start);
+
+    let unannounced = Activity::Background {
+        has_announced: false,
+    };
+    local.activity.set(unannounced);
+    core.poll(runnable);
+    let is_announced = local.activity.replace(Activity::Polling) != unannounced;
+
+    let usage = Usage {
+        elapsed: Nanos::now().since(start),
+        cpu: (cpu_time_of_this_thread().zip(cpu)).map(|(end, start)| end - start),
+        slept: sleeps_of_this_thread() != sleeps,
+    };
+    if !usage.computed() {
+        core.scheduler.sites.forget(site);
+        core.requeue_yielded();
+    }
+    let yielded = local.yielded.take();
+    if !is_announced && usage.was_long() {
+        report(core, usage, usage.elapsed, sleeps.is_some());
+    }
+    yielded.inspect(|it| it.metadata().set_long_yields(BATCH_YIELDS))
+}
+
+/// Tells whoever has asked about the poll that has just ended.
+fn report(core: &mut Core<'_, '_>, usage: Usage, nanos: u64, is_kind_known: bool) {
+    let (reporter, duration) = (
+        &core.scheduler.config.reporter,
+        std::time::Duration::from_nanos(nanos),
+    );
+    if reporter.threshold().is_some_and(|least| duration >= least)
+        && let Some((goroutine, started_at)) = core.local.machine.running.get()
+    {
+        let kind = match (is_kind_known, usage.computed()) {
+            (false, _) => BlockKind::Unknown,
+            (true, true) => BlockKind::Computing,
+            (true, false) => BlockKind::Asleep,
+        };
+        let report = Blocked {
+            goroutine,
+            started_at,
+            duration,
+            kind,
+        };
+        core.call_out(Activity::Polling, || reporter.deliver(&report));
+    }
+}

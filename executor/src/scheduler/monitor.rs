@@ -1,0 +1,261 @@
+//! The monitor: a thread that looks for polls which hold up others with no event to announce it.
+//!
+//! It runs no user code and polls nothing, so nothing that a goroutine does can stop it. It sleeps
+//! on an [`Alarm`] that workers can bring forward, and for good while the runtime is idle. It also
+//! decides the runtime's [`Vigilance`].
+
+use std::io;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
+use std::sync::{Arc, OnceLock};
+use std::thread::{self, JoinHandle};
+
+use super::Scheduler;
+use crate::clock::Nanos;
+use crate::os::timer::ThreadTimer;
+use crate::policy::vigilance::{Load, Vigilance};
+use crate::policy::{ALERT_FOR, BUSY_PERIOD, CPU_RECHECK, PATIENCE, SLICE};
+use crate::primitives::{Lock, Parker};
+use crate::queue::Processor;
+use crate::timer::Alarm;
+
+/// The thread that is interrupted whenever a runtime goes idle, to look for a deadlock.
+pub(crate) static IDLE_LISTENER: OnceLock<Arc<Parker>> = OnceLock::new();
+
+/// Has the process checked for a deadlock, because something that could end one has gone idle.
+pub fn report_idle() {
+    if let Some(listener) = IDLE_LISTENER.get() {
+        listener.interrupt();
+    }
+}
+
+/// The monitor as other threads see it. All but the alarm are hints, which its next look corrects.
+#[derive(Debug)]
+#[repr(align(128))]
+pub(crate) struct Monitor {
+    /// Absent if the runtime has no monitor.
+    timer: Option<ThreadTimer>,
+    alarm: Alarm,
+    vigilance: AtomicU8,
+    /// Whether its next look is within a slice.
+    is_close: AtomicBool,
+    /// Whether a P has been taken up since its last look.
+    saw_activity: AtomicBool,
+    alert_until: AtomicU64,
+    handle: Lock<Option<JoinHandle<()>>>,
+}
+
+impl Monitor {
+    pub(super) fn new(is_enabled: bool) -> io::Result<Self> {
+        Ok(Self {
+            timer: is_enabled.then(ThreadTimer::new).transpose()?,
+            alarm: Alarm::new(),
+            vigilance: AtomicU8::new(Vigilance::Quiet as u8),
+            is_close: AtomicBool::new(false),
+            saw_activity: AtomicBool::new(false),
+            alert_until: AtomicU64::new(0),
+            handle: Lock::default(),
+        })
+    }
+
+    pub(super) fn start(scheduler: &Arc<Scheduler>) -> io::Result<()> {
+        if scheduler.monitor.timer.is_some() {
+            let builder = thread::Builder::new().name("gosched-monitor".to_owned());
+            let own = scheduler.clone();
+            let handle = builder.spawn(move || Rounds::new(&own).run())?;
+            *scheduler.monitor.handle.lock() = Some(handle);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn has_thread(&self) -> bool {
+        self.handle.lock().is_some()
+    }
+
+    /// Waits for the thread to end. The scheduler is closing.
+    pub(super) fn stop(&self) {
+        self.look_by(Nanos::ZERO);
+        let handle = self.handle.lock().take();
+        // A hook that names threads runs on the monitor, and could drop the runtime.
+        if let Some(handle) = handle.filter(|it| it.thread().id() != thread::current().id()) {
+            drop(handle.join());
+        }
+    }
+
+    #[inline]
+    pub(super) fn vigilance(&self) -> Vigilance {
+        Vigilance::ALL[usize::from(self.vigilance.load(Relaxed))]
+    }
+
+    #[inline(always)]
+    pub(super) fn is_close(&self) -> bool {
+        self.is_close.load(Relaxed)
+    }
+
+    /// Call after taking up a P.
+    pub(super) fn note_activity(&self, now: Nanos) {
+        if !self.saw_activity.load(Relaxed) {
+            self.saw_activity.store(true, Relaxed);
+        }
+        if let Some(timer) = &self.timer {
+            (self.alarm).request_if_off(now.plus(BUSY_PERIOD), |after| timer.set(after));
+        }
+    }
+
+    /// Call after queueing a goroutine behind a poll.
+    #[inline(always)]
+    pub(super) fn note_queued_work(&self) {
+        if self.vigilance.load(Relaxed) == Vigilance::Alert as u8 && !self.is_close() {
+            self.watch_closely();
+        }
+    }
+
+    /// Asks for a look in a slice.
+    #[cold]
+    pub(super) fn watch_closely(&self) {
+        if !self.is_close() && !self.is_close.swap(true, Relaxed) {
+            self.look_by(Nanos::now().plus(SLICE));
+        }
+    }
+
+    /// Call on finding that a poll was long.
+    pub(super) fn raise_alert(&self, now: Nanos) {
+        self.alert_until.store(now.plus(ALERT_FOR).get(), Relaxed);
+        self.set_vigilance(Vigilance::Alert);
+    }
+
+    fn set_vigilance(&self, vigilance: Vigilance) {
+        if self.vigilance() != vigilance {
+            self.vigilance.store(vigilance as u8, Relaxed);
+        }
+    }
+
+    fn look_by(&self, time: Nanos) {
+        if let Some(timer) = &self.timer {
+            self.alarm.request(time, |after| timer.set(after));
+        }
+    }
+}
+
+/// The monitor's own side.
+struct Rounds<'s> {
+    scheduler: &'s Scheduler,
+    load: Load,
+    next_review: Nanos,
+    next_cpu_check: Nanos,
+}
+
+impl<'s> Rounds<'s> {
+    fn new(scheduler: &'s Scheduler) -> Self {
+        Self {
+            scheduler,
+            load: Load::default(),
+            next_review: Nanos::ZERO,
+            next_cpu_check: Nanos::now().plus(CPU_RECHECK),
+        }
+    }
+
+    fn run(mut self) {
+        let (scheduler, monitor) = (self.scheduler, &self.scheduler.monitor);
+        while let Some(timer) = &monitor.timer {
+            monitor.alarm.clear();
+            monitor.is_close.store(false, Relaxed);
+            if scheduler.is_closing() {
+                return;
+            }
+            let now = Nanos::now();
+            self.look(now);
+            self.maintain(now);
+            match self.next_look(now) {
+                Some(time) => monitor.look_by(time),
+                None => {
+                    scheduler.timer_watch.forget_cancelled(scheduler);
+                    report_idle();
+                }
+            }
+            timer.wait();
+        }
+    }
+
+    /// Takes the P from each poll that has lasted.
+    fn look(&mut self, now: Nanos) {
+        let (scheduler, monitor) = (self.scheduler, &self.scheduler.monitor);
+        self.load = self.load.after_look(scheduler.processors.busy_count() > 0);
+        let is_alert = now.get() < monitor.alert_until.load(Relaxed);
+        monitor.set_vigilance(self.load.vigilance(is_alert));
+
+        for processor in scheduler.processors.busy() {
+            let age = now.since(processor.heartbeat.get());
+            // A watcher takes the P when an event needs it. But a poll that may never end, such as
+            // a read of stdin, must not keep the monitor awake.
+            let is_wanted = || {
+                processor.has_queued_work()
+                    || !scheduler.global.is_empty()
+                    || !scheduler.sleepers.has_watcher()
+                    || age >= PATIENCE
+            };
+            if age >= SLICE {
+                let may_take = is_wanted() && scheduler.has_thread_to_spare();
+                match (scheduler.rescue).take_if_stalled(scheduler, processor, now, may_take) {
+                    Some(permit) => scheduler.pass_on(permit),
+                    None => self.share(processor),
+                }
+            }
+        }
+        if scheduler.processors.busy_count() == 0 {
+            // In case the OS has refused a thread.
+            scheduler.wake_if_needed();
+        }
+    }
+
+    /// Has the idle Ps do the work of one that is stuck and has not been taken.
+    fn share(&self, processor: &Processor) {
+        let scheduler = self.scheduler;
+        processor.set_offers_next(true);
+        scheduler.processors.end_back_offs(Nanos::NEVER);
+        scheduler.timer_watch.cover(scheduler, processor);
+        scheduler.wake_if_needed();
+    }
+
+    fn maintain(&mut self, now: Nanos) {
+        let scheduler = self.scheduler;
+        if now >= self.next_review {
+            self.next_review = now.plus(BUSY_PERIOD);
+            scheduler.rescue.review(scheduler, now);
+            scheduler.background.review(scheduler, now);
+        }
+        if now >= self.next_cpu_check {
+            self.next_cpu_check = now.plus(CPU_RECHECK);
+            scheduler.follow_cpus();
+        }
+    }
+
+    /// `None` if the runtime is idle.
+    fn next_look(&self, now: Nanos) -> Option<Nanos> {
+        let (scheduler, monitor) = (self.scheduler, &self.scheduler.monitor);
+        let busy = || scheduler.processors.busy();
+        let has_queued_work =
+            !scheduler.global.is_empty() || busy().any(Processor::has_queued_work);
+        let is_busy = busy().next().is_some();
+        if is_busy
+            && (monitor.vigilance()).needs_close_watch(scheduler.is_unwatched(), has_queued_work)
+        {
+            monitor.is_close.store(true, Relaxed);
+            let stalls = busy().map(|processor| processor.heartbeat.get().plus(SLICE));
+            let first = stalls.filter(|&time| time > now).min();
+            return Some(first.unwrap_or(now.plus(SLICE)).max(now.plus(SLICE / 2)));
+        }
+        if scheduler.background.queued() > 0 {
+            return Some(now.plus(BUSY_PERIOD));
+        }
+        let is_idle = !monitor.saw_activity.swap(false, Relaxed)
+            && self.load.is_idle()
+            && !(is_busy || has_queued_work || scheduler.needs_watcher())
+            && !scheduler.rescue.has_overruns();
+        // A poll is reported only if it is seen.
+        let threshold = scheduler.config.reporter.threshold();
+        let for_reports =
+            threshold.map_or(Nanos::NEVER, |it| now.after(it / 3).max(now.plus(SLICE)));
+        (!is_idle).then(|| now.plus(self.load.period()).min(for_reports))
+    }
+}

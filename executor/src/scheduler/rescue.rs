@@ -1,0 +1,140 @@
+//! Taking the P from a poll that has lasted for a slice.
+//!
+//! The monitor does it, and so does a watcher that has an event and finds no idle P. A P's heartbeat
+//! is the time of its holder's latest checkpoint, so one look is enough to tell.
+//!
+//! The poll runs on to its end without a P. If it wants a CPU it is an *overrun*, and there is a
+//! quota of those, so that a busy or throttled machine does not get threads without end.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::quota::Quota;
+use super::{BlockKind, Scheduler};
+use crate::clock::Nanos;
+use crate::os::cpus;
+use crate::os::probe::ThreadState;
+use crate::policy::{SLICE, stall};
+use crate::primitives::Lock;
+use crate::queue::{Machine, Permit, PollId, Processor};
+
+#[derive(Debug)]
+pub(crate) struct Rescue {
+    overruns: Lock<Quota>,
+    cpus: usize,
+    hand_offs: [AtomicU64; BlockKind::ALL.len()],
+}
+
+impl Rescue {
+    pub(super) fn new() -> Self {
+        Self {
+            overruns: Lock::default(),
+            cpus: cpus::num_cpu(),
+            hand_offs: Default::default(),
+        }
+    }
+
+    /// Learns from the P's poll if that has lasted, and then takes the P if the caller `may_take` it.
+    pub(super) fn take_if_stalled<'s>(
+        &self,
+        scheduler: &Scheduler,
+        processor: &'s Processor,
+        now: Nanos,
+        may_take: bool,
+    ) -> Option<Permit<'s>> {
+        let stale_heartbeat =
+            || Some(processor.heartbeat.get()).filter(|&it| now.since(it) >= SLICE);
+        stale_heartbeat()?;
+        let machine = processor.holder()?;
+        let poll = machine.status.poll()?;
+        // Read again, in case that is a later poll.
+        let stall = machine.examine(poll, stale_heartbeat()?, now)?;
+
+        let site = machine.running.get().map(|(_, site)| site);
+        if stall.latest.state == ThreadState::Asleep {
+            site.inspect(|site| scheduler.sites.forget(site));
+            scheduler.monitor.raise_alert(now);
+        } else if stall.previous.is_none() {
+            site.inspect(|site| scheduler.sites.note_long(site));
+        }
+
+        let admit = || (self.overruns.lock()).admit(&machine, self.limit(scheduler), now);
+        if !may_take || stall.wants_cpu() && !admit() {
+            return None;
+        }
+        let kind = match stall.latest.state {
+            _ if stall.announced => BlockKind::Announced,
+            ThreadState::Asleep => BlockKind::Asleep,
+            ThreadState::Runnable => BlockKind::Computing,
+            ThreadState::Unknown => BlockKind::Unknown,
+        };
+        let permit = self.take(processor, &machine, poll, kind);
+        if permit.is_none() && !machine.status.is_detached() {
+            self.end_overrun(&machine);
+        } else if site.is_none() {
+            // It is stuck in a waker, perhaps halfway through answering the timers' alarm.
+            (scheduler.processors.all()).for_each(|it| scheduler.timer_watch.cover(scheduler, it));
+        }
+        permit
+    }
+
+    /// Takes the P from `machine`, unless that has moved on from `poll`.
+    pub(super) fn take<'s>(
+        &self,
+        processor: &'s Processor,
+        machine: &Machine,
+        poll: PollId,
+        kind: BlockKind,
+    ) -> Option<Permit<'s>> {
+        let take = || processor.take_from(machine, poll);
+        let permit = match machine.lane.get() {
+            None => take(),
+            Some(lane) => lane.hand_off(take, |permit| permit.index),
+        };
+        permit.inspect(|_| _ = self.hand_offs[kind as usize].fetch_add(1, Relaxed))
+    }
+
+    pub(super) fn end_overrun(&self, machine: &Machine) {
+        self.overruns.lock().remove(machine);
+    }
+
+    /// Whether a poll that computes could lose its P now.
+    pub(super) fn has_room(&self, scheduler: &Scheduler) -> bool {
+        self.overruns.lock().members().len() < self.limit(scheduler)
+    }
+
+    pub(super) fn has_overruns(&self) -> bool {
+        !self.overruns.lock().members().is_empty()
+    }
+
+    /// The monitor's part. An overrun that has gone to sleep no longer counts.
+    pub(super) fn review(&self, scheduler: &Scheduler, now: Nanos) {
+        let overruns = self.overruns.lock().members().to_vec();
+        let asleep = self.find_asleep(scheduler, overruns, now);
+        asleep.iter().for_each(|it| self.end_overrun(it));
+    }
+
+    /// Those of `machines` whose polls no longer want a CPU.
+    pub(super) fn find_asleep(
+        &self,
+        scheduler: &Scheduler,
+        mut machines: Vec<Arc<Machine>>,
+        now: Nanos,
+    ) -> Vec<Arc<Machine>> {
+        machines.retain(|machine| {
+            let stall = (machine.status.poll()).and_then(|poll| machine.examine(poll, now, now));
+            stall.is_some_and(|stall| !stall.wants_cpu())
+        });
+        let sites = machines.iter().filter_map(|machine| machine.running.get());
+        sites.for_each(|(_, site)| scheduler.sites.forget(site));
+        machines
+    }
+
+    pub(crate) fn hand_offs(&self, kind: BlockKind) -> u64 {
+        self.hand_offs[kind as usize].load(Relaxed)
+    }
+
+    fn limit(&self, scheduler: &Scheduler) -> usize {
+        stall::max_overruns(scheduler.processors.procs(), self.cpus)
+    }
+}

@@ -1,0 +1,158 @@
+//! When an M is woken, and what happens to a P that its M gives up.
+//!
+//! [`Sleepers`](crate::queue::Sleepers) has the protocol, and this file the conditions. Besides
+//! work, an M is woken to keep the netpoller watched: while every P is idle there is a watcher.
+
+use super::Scheduler;
+use super::threads::Threads;
+use crate::clock::Nanos;
+use crate::goroutine::Runnable;
+use crate::policy::vigilance::Vigilance;
+use crate::queue::{Permit, Processor, Wake};
+
+impl Scheduler {
+    /// Whether an M that woke now would find a P, and something to run on it.
+    pub(super) fn has_work_for_a_sleeper(&self) -> bool {
+        let processors = &self.processors;
+        // A back-off leaves work to the other Ps, and so means nothing once they are all idle.
+        let may_steal = || processors.has_thief() || processors.busy_count() == 0;
+        processors.has_orphans()
+            || processors.has_idle()
+                && (self.global.has_new_work() || may_steal() && self.has_work_to_steal())
+    }
+
+    pub(super) fn has_work_to_steal(&self) -> bool {
+        !self.global.evacuated.is_empty() || self.processors.busy().any(Processor::offers_work)
+    }
+
+    /// Whether a P is idle, and no M would wake to use it for an event.
+    pub(super) fn needs_watcher(&self) -> bool {
+        !self.sleepers.has_watcher() && self.processors.has_idle() && !self.is_closing()
+    }
+
+    /// Whether an event could happen without waking anyone.
+    pub(super) fn is_unwatched(&self) -> bool {
+        let may_happen =
+            || self.netpoller.has_sources() || self.timer_watch.deadline() != Nanos::NEVER;
+        // With no monitor, nobody would notice a socket that is opened in the middle of a poll.
+        !self.sleepers.has_watcher() && (!self.config.monitor || may_happen())
+    }
+
+    /// Queues a goroutine that has been counted already, from a thread without a P.
+    #[inline(never)]
+    pub(super) fn requeue(&self, runnable: Runnable) {
+        self.global.injected.push(runnable);
+        self.announce_work();
+    }
+
+    /// Gets someone to look at work that has just been put in the global queue.
+    #[inline(never)]
+    pub(crate) fn announce_work(&self) {
+        if let Some(caller) = &self.caller {
+            return caller.sleep.interrupt(&self.netpoller);
+        }
+        self.wake_if(|| self.processors.has_idle());
+        if !self.processors.has_idle() {
+            self.monitor.note_queued_work();
+        }
+    }
+
+    /// Wakes a thief for work that a P has just added to its own queue.
+    ///
+    /// The P will run that work itself, or else the monitor will step in. So this may act on a stale
+    /// view, and usually costs no fence.
+    #[inline(always)]
+    pub(super) fn offer_work(&self) {
+        if self.processors.has_thief() && self.sleepers.searching() == 0 || !self.config.monitor {
+            self.wake_thief();
+        }
+    }
+
+    #[inline(never)]
+    fn wake_thief(&self) {
+        self.wake_if(|| self.processors.has_thief());
+    }
+
+    /// Wakes thieves for `count` goroutines at once, where searchers would wake each other in turn.
+    pub(super) fn offer_burst(&self, count: usize) {
+        let wanted = count.min(self.processors.thief_count());
+        _ = (self.sleepers.searching()..wanted).all(|_| self.wake_one());
+        self.offer_work();
+    }
+
+    pub(super) fn wake_for_work(&self) {
+        self.wake_if(|| self.has_work_for_a_sleeper());
+    }
+
+    /// Wakes an M if there is work for one, or nobody to watch. Call it after leaving either behind.
+    pub(super) fn wake_if_needed(&self) {
+        self.wake_if(|| self.has_work_for_a_sleeper() || self.needs_watcher());
+    }
+
+    /// For a searcher that is about to run user code: passes on the search, and the watch.
+    pub(super) fn stop_searching(&self) {
+        self.sleepers.stop_searching();
+        let vigilance = self.monitor.vigilance();
+        let is_unwatched = vigilance.wants_standby() && self.is_unwatched();
+        let wants_standby = || {
+            // Where watchers must take turns, the monitor is cheaper than a wake-up for each event.
+            let is_cheap = self.netpoller.allows_many_waiters() || !self.config.monitor;
+            let is_quiet = vigilance == Vigilance::Quiet && self.config.monitor;
+            is_cheap && (self.processors.has_idle() || is_quiet) && !self.is_closing()
+        };
+        self.wake_if(|| self.has_work_for_a_sleeper() || is_unwatched && wants_standby());
+        if is_unwatched && self.sleepers.searching() == 0 {
+            self.monitor.watch_closely();
+        }
+    }
+
+    /// Gives up the P of an M that is going to park.
+    pub(super) fn release(&self, permit: Permit<'_>) {
+        let processor = permit.processor();
+        if processor.has_queued_work() {
+            processor.evacuate(&self.global);
+        }
+        self.processors.release(permit);
+        self.timer_watch.cover(self, processor);
+    }
+
+    /// Finds another M for the P of one that has other things to do.
+    pub(super) fn pass_on(&self, permit: Permit<'_>) {
+        if permit.has_queued_work() && permit.index < self.processors.procs() {
+            self.processors.orphan(permit);
+            if self.wake_one() {
+                return;
+            }
+            // No thread is to be had, so the goroutines go where the busy Ps will find them.
+            while let Some(orphan) = self.processors.adopt() {
+                self.release(orphan);
+            }
+        } else {
+            self.release(permit);
+        }
+        self.wake_if_needed();
+    }
+
+    /// Whether a wake-up would find an M, or could start one.
+    pub(super) fn has_thread_to_spare(&self) -> bool {
+        self.sleepers.has_any() || self.threads.count() < self.config.max_threads
+    }
+
+    fn wake_if(&self, is_wanted: impl FnOnce() -> bool) {
+        (self.sleepers).wake_unless_searching(is_wanted, |wake| self.deliver(wake));
+    }
+
+    pub(super) fn wake_one(&self) -> bool {
+        self.sleepers.wake(|wake| self.deliver(wake))
+    }
+
+    fn deliver(&self, wake: Wake) -> bool {
+        match wake {
+            Wake::Spare(machine) => machine.parker.unpark(),
+            Wake::Watcher => self.netpoller.notify(),
+            // A refusal is counted, and the work waits for an M that exists.
+            Wake::NewThread => return Threads::start(self).is_ok_and(|started| started),
+        }
+        true
+    }
+}

@@ -1,0 +1,11 @@
+//! Each P's timers, and the alarms that wake a thread for them.
+
+mod alarm;
+mod timers;
+mod wheel;
+#[cfg(test)]
+mod wheel_tests;
+
+pub(crate) use self::alarm::Alarm;
+pub(crate) use self::timers::Timers;
+pub(crate) use self::wheel::Entry;

@@ -1,0 +1,251 @@
+//! What one M is doing, and the events that it has not yet written out.
+//!
+//! A poll is a slice, with its blocking call as a slice within. When the M loses or gains a P, both
+//! end and begin again on another track.
+
+use std::cell::RefCell;
+use std::fmt;
+use std::sync::Arc;
+
+use super::event::{Log, Mark, Track};
+use super::{FILE, LONG};
+use crate::clock::Nanos;
+use crate::goroutine::{self, GoroutineId, Runnable, Site, name_of};
+use crate::primitives::Lock;
+
+/// The bytes at which an M writes its own lane out.
+const CAPACITY: usize = 256 << 10;
+
+thread_local! {
+    static CURRENT: RefCell<Option<Arc<Lane>>> = const { RefCell::new(None) };
+}
+
+/// Calls `body` with the lane of the poll in progress, if that is being traced.
+#[inline]
+pub(crate) fn with_current_lane(body: impl FnOnce(&Lane)) {
+    if FILE.get().is_some() {
+        _ = CURRENT.try_with(|lane| lane.borrow().as_deref().map(body));
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Lane {
+    machine: u64,
+    state: Lock<State>,
+}
+
+#[derive(Debug)]
+struct State {
+    log: Log,
+    /// Where the open slices are.
+    track: Track,
+    /// Outermost first. A caller-driven runtime can poll inside a poll.
+    open: Vec<Slice>,
+}
+
+#[derive(Debug)]
+struct Slice {
+    subject: Subject,
+    start: Nanos,
+    /// Whether its beginning is in the log.
+    begun: bool,
+}
+
+#[derive(Debug)]
+enum Subject {
+    Poll {
+        goroutine: GoroutineId,
+        started_at: Site,
+        name: Option<Arc<str>>,
+    },
+    BlockingCall,
+}
+
+impl Lane {
+    pub(super) fn new(runtime: u64, machine: u64) -> Self {
+        let state = Lock::new(State {
+            log: Log::new(runtime),
+            track: Track::Machine(machine),
+            open: Vec::new(),
+        });
+        Self { machine, state }
+    }
+
+    fn track(&self, processor: Option<usize>) -> Track {
+        processor.map_or(Track::Machine(self.machine), Track::Processor)
+    }
+
+    /// Polls a goroutine, and returns whether it yielded. `processor` says which P the M has; no
+    /// hand-off overtakes its answer.
+    #[cold]
+    pub(crate) fn poll(
+        self: &Arc<Self>,
+        runnable: Runnable,
+        processor: impl FnOnce() -> Option<usize>,
+    ) -> bool {
+        let mut state = self.state.lock();
+        state.track = self.track(processor());
+        state.begin(Subject::Poll {
+            goroutine: runnable.metadata().id,
+            started_at: runnable.metadata().site,
+            name: None,
+        });
+        drop(state);
+        let outer = CURRENT.try_with(|lane| lane.replace(Some(self.clone())));
+        let yielded = goroutine::run(runnable);
+        _ = outer.map(|outer| CURRENT.set(outer));
+        self.end();
+        yielded
+    }
+
+    /// Names the poll in progress.
+    pub(crate) fn name(&self, given: &Arc<str>) {
+        if let Some(slice) = self.state.lock().open.last_mut()
+            && let Subject::Poll { name, .. } = &mut slice.subject
+        {
+            *name = Some(given.clone());
+        }
+    }
+
+    #[cold]
+    pub(crate) fn begin_blocking(&self) {
+        self.state.lock().begin(Subject::BlockingCall);
+    }
+
+    /// Ends the innermost slice.
+    #[cold]
+    pub(crate) fn end(&self) {
+        let mut state = self.state.lock();
+        if let Some(slice) = state.open.pop() {
+            let track = state.track;
+            slice.end(&mut state.log, track, Nanos::now());
+        }
+        let full = state.log.text.len() >= CAPACITY;
+        drop(state);
+        if full {
+            self.flush(LONG);
+        }
+    }
+
+    #[cold]
+    pub(crate) fn steal(&self, thief: usize, victim: usize) {
+        let (track, from) = (Track::Processor(thief), Track::Processor(victim));
+        let log = &mut self.state.lock().log;
+        log.event(
+            track,
+            Nanos::now(),
+            Mark::Instant,
+            &"steal",
+            &[("from", &from)],
+        );
+    }
+
+    /// Records a hand-off, if `take` makes one.
+    #[cold]
+    pub(crate) fn hand_off<T>(
+        &self,
+        take: impl FnOnce() -> Option<T>,
+        processor: impl FnOnce(&T) -> usize,
+    ) -> Option<T> {
+        let mut state = self.state.lock();
+        // Read first, so that the slice ends before the P's next owner begins one.
+        let now = Nanos::now();
+        let taken = take()?;
+        let processor = processor(&taken);
+        state.move_to(self.track(None), now);
+        let (track, from) = (
+            Track::Processor(processor),
+            format_args!("M{}", self.machine),
+        );
+        state
+            .log
+            .event(track, now, Mark::Instant, &"hand-off", &[("from", &from)]);
+        Some(taken)
+    }
+
+    /// Records that the M has found a P in the middle of a poll.
+    #[cold]
+    pub(crate) fn acquire(&self, processor: usize) {
+        let track = Track::Processor(processor);
+        self.state.lock().move_to(track, Nanos::now());
+    }
+
+    /// Writes the log out, with the beginnings of the slices that are `age` nanoseconds old.
+    pub(super) fn flush(&self, age: u64) {
+        let Some(file) = FILE.get() else { return };
+        // The file first, so that a lane's text arrives in order; and no write under the lane's
+        // lock, which the monitor takes.
+        let mut file = file.lock();
+        let mut state = self.state.lock();
+        let State { log, track, open } = &mut *state;
+        let now = Nanos::now();
+        for slice in open.iter_mut() {
+            if !slice.begun && now.since(slice.start) >= age {
+                // Its thread may have been descheduled before it could give the name.
+                if let Subject::Poll {
+                    goroutine,
+                    name: name @ None,
+                    ..
+                } = &mut slice.subject
+                {
+                    *name = name_of(*goroutine);
+                }
+                slice.begun = true;
+                slice.write(log, *track, slice.start, Mark::Begin);
+            }
+        }
+        let text = std::mem::take(&mut log.text);
+        drop(state);
+        file.append(text);
+    }
+}
+
+impl State {
+    fn begin(&mut self, subject: Subject) {
+        self.open.push(Slice {
+            subject,
+            start: Nanos::now(),
+            begun: false,
+        });
+    }
+
+    fn move_to(&mut self, track: Track, now: Nanos) {
+        let old = std::mem::replace(&mut self.track, track);
+        // A nanosecond apart, since viewers nest slices by their starts.
+        for (depth, slice) in self.open.iter_mut().enumerate().rev() {
+            slice.end(&mut self.log, old, now);
+            (slice.start, slice.begun) = (Nanos::new(now.get() + depth as u64), false);
+        }
+    }
+}
+
+impl Slice {
+    fn end(&self, log: &mut Log, track: Track, now: Nanos) {
+        if self.begun {
+            self.write(log, track, now, Mark::End);
+        } else {
+            self.write(log, track, self.start, Mark::Until(now));
+        }
+    }
+
+    fn write(&self, log: &mut Log, track: Track, time: Nanos, mark: Mark) {
+        match &self.subject {
+            Subject::BlockingCall => log.event(track, time, mark, &"blocking call", &[]),
+            Subject::Poll {
+                goroutine,
+                started_at,
+                name,
+            } => {
+                let title = fmt::from_fn(|f| match name {
+                    Some(name) => f.write_str(name),
+                    None => write!(f, "goroutine {goroutine}"),
+                });
+                let details = [
+                    ("goroutine", goroutine as _),
+                    ("started at", started_at as _),
+                ];
+                log.event(track, time, mark, &title, &details);
+            }
+        }
+    }
+}
