@@ -54,6 +54,8 @@ var workloads = map[string]func(job) float64{
 	"echo":                       echo,
 	"echo-server":                echoServer,
 	"http-server":                httpServer,
+	"service":                    service,
+	"http-service":               httpService,
 }
 
 func main() {

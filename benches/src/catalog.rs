@@ -3,6 +3,7 @@
 use crate::row::Against::{BestRust, One};
 use crate::row::Target::{AtMost, CpuWithin, Near, Times};
 use crate::row::{Figure, Load, Row, Target};
+use crate::services;
 
 /// Rows that belong together.
 pub struct Section {
@@ -11,6 +12,8 @@ pub struct Section {
     pub rows: fn() -> Vec<Row>,
 }
 
+/// The section of the headline rows.
+pub const SERVICES: &str = "services";
 /// The section that the geometric means are taken over.
 pub const CORE: &str = "core";
 
@@ -18,7 +21,11 @@ const fn section(name: &'static str, title: &'static str, rows: fn() -> Vec<Row>
     Section { name, title, rows }
 }
 
+/// The section of the rows that `--mix` makes.
+pub static MIXES: Section = section("mixes", "Other mixes", Vec::new);
+
 pub static SECTIONS: &[Section] = &[
+    section(SERVICES, "Services", services::catalog::rows),
     section(CORE, "Tasks, channels, locks and timers", core),
     section("system", "Sleeps, sockets and memory", system),
     section("blocking", "Beside tasks that block or compute", blocking),
@@ -244,11 +251,11 @@ fn http() -> Vec<Row> {
     ]
 }
 
-fn time_label(micros: u64, space: &str) -> String {
+pub fn time_label(micros: u64, space: &str) -> String {
     match micros {
         // Names are typed on a command line, so they keep to ASCII.
         ..1000 if space.is_empty() => format!("{micros}us"),
         ..1000 => format!("{micros}{space}µs"),
-        _ => format!("{}{space}ms", micros / 1000),
+        _ => format!("{}{space}ms", micros as f64 / 1e3),
     }
 }

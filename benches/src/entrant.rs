@@ -18,7 +18,7 @@ pub enum Role {
     Subject,
     /// gosched is measured against it.
     Rival,
-    /// Shown beside the others, but part of no ratio.
+    /// Shown beside the others, but gosched is not measured against it.
     Reference,
 }
 
@@ -59,6 +59,7 @@ const fn rival(name: &'static str, program: Program) -> Entrant {
 }
 
 const TOKIO: Program = cargo("entrants/tokio", "tokio-entrant");
+const TOKIO_HTTP: Program = cargo("entrants/tokio-http", "tokio-http-entrant");
 
 pub static ENTRANTS: &[Entrant] = &[
     Entrant {
@@ -67,7 +68,7 @@ pub static ENTRANTS: &[Entrant] = &[
         ..rival("gosched", cargo("entrants/gosched", "gosched-entrant"))
     },
     Entrant {
-        http_program: Some(cargo("entrants/tokio-http", "tokio-http-entrant")),
+        http_program: Some(TOKIO_HTTP),
         ..rival("tokio", TOKIO)
     },
     Entrant {
@@ -84,6 +85,7 @@ pub static ENTRANTS: &[Entrant] = &[
     Entrant {
         role: Role::Reference,
         offloads: true,
+        http_program: Some(TOKIO_HTTP),
         ..rival("tokio-offload", TOKIO)
     },
     Entrant {
@@ -105,6 +107,7 @@ impl Entrant {
             }
             _ if self.offloads && !row.holds_threads => None,
             Load::Wrk { .. } => self.http_program,
+            Load::Open(mix) if mix.http => self.http_program,
             _ => Some(self.program),
         }
     }

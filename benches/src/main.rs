@@ -10,6 +10,7 @@ mod page;
 mod row;
 mod run;
 mod score;
+mod services;
 mod table;
 
 use std::process::ExitCode;
@@ -79,7 +80,7 @@ fn leave_out_missing_tools(options: &mut Options) -> Result<()> {
     }
     let needs_wrk = |row: &Row| matches!(row.load, Load::Wrk { .. });
     if options.rows.iter().any(|(_, row)| needs_wrk(row)) && version_of("wrk", "-v").is_none() {
-        eprintln!("leaving the HTTP rows out: they need `wrk` on the path");
+        eprintln!("leaving the `http` rows out: they need `wrk` on the path");
         options.rows.retain(|(_, row)| !needs_wrk(row));
     }
     Ok(())
@@ -154,7 +155,12 @@ fn compare(options: &Options) -> Result<()> {
         all.push(standing);
     }
 
-    if !options.smoke && !all.is_empty() {
+    // A mix from the command line has no targets to sum up.
+    if !options.smoke
+        && all
+            .iter()
+            .any(|standing| standing.section.name != catalog::MIXES.name)
+    {
         print!("{}\n{}", table::summary(&all, &all), table::totals(&all));
     }
     if !options.smoke && !growths.is_empty() {

@@ -6,10 +6,11 @@ use std::{process, slice, thread};
 use anyhow::{Context, Result, bail, ensure};
 use lexopt::prelude::*;
 
-use crate::catalog::{SECTIONS, Section};
+use crate::catalog::{MIXES, SECTIONS, Section};
 use crate::entrant::{ENTRANTS, Entrant, HOME};
 use crate::growth;
 use crate::row::{Row, Target};
+use crate::services;
 
 const USAGE: &str = "\
 Compares gosched with tokio, smol, kanal, crossfire and Go.
@@ -22,13 +23,21 @@ Each of ROWS is a row, a section, or else the start of some rows' names. The def
   -r, --runs N        runs of each entrant on each row [5]
   -s, --scale X       multiply the size of every row by X [1]
   -w, --workers N     worker threads [the number of CPUs]
+      --mix K=N,K=N   run a service under this mix of requests; may be repeated
       --growth        time each operation at three sizes instead; ROWS are then operations
       --list          list the sections, rows and entrants
       --build         only build the entrants that the rows need
       --no-build      run the entrants as they were last built
       --print         print each entrant's command line, for perf or strace, and run nothing
       --smoke         run every row once at a tiny size, to see that it works
-      --docs          also check growth, and write docs/benchmarks.md and its chart
+      --docs          also check growth, and write docs/benchmarks.md and its charts
+
+The keys of a mix, with times in microseconds:
+
+  rate [10000], connections [400], http [0]   requests a second, and how they travel
+  short [10], children [0]                    a short request computes, or joins children that do
+  share [0], compute [0], block [0]           the fraction that are long, and what those do
+  batch [0], slice [5000]                     tasks that compute and yield beside the requests
 ";
 
 /// What to do with the chosen rows.
@@ -67,6 +76,7 @@ impl Options {
             docs: None,
         };
         let (mut filters, mut growth) = (Vec::new(), false);
+        let mut mixes = Vec::new();
         let mut parser = lexopt::Parser::from_env();
         while let Some(arg) = parser.next()? {
             match arg {
@@ -77,6 +87,11 @@ impl Options {
                 Short('r') | Long("runs") => options.runs = parser.value()?.parse()?,
                 Short('s') | Long("scale") => options.scale = parser.value()?.parse()?,
                 Short('w') | Long("workers") => options.workers = parser.value()?.parse()?,
+                Long("mix") => {
+                    let mix = parser.value()?.string()?.parse()?;
+                    let name = format!("mix-{}", mixes.len() + 1);
+                    mixes.push((&MIXES, services::catalog::row(name, mix)));
+                }
                 Long("growth") => growth = true,
                 Long("list") => options.action = Action::List,
                 Long("build") => options.action = Action::Build,
@@ -110,13 +125,19 @@ impl Options {
             !growth || options.docs.is_none(),
             "--docs includes the growth check: leave --growth out"
         );
-        if !growth {
+        ensure!(
+            mixes.is_empty() || options.docs.is_none(),
+            "--docs publishes the catalog's rows: leave --mix out"
+        );
+        let everything = filters.is_empty() && mixes.is_empty();
+        if !growth && (everything || !filters.is_empty()) {
             options.rows = choose_rows(SECTIONS, &filters)?;
         }
-        if growth || filters.is_empty() && (options.smoke || options.docs.is_some()) {
+        if growth || everything && (options.smoke || options.docs.is_some()) {
             let operations = choose_rows(slice::from_ref(&growth::SECTION), &filters)?;
             options.rows.extend(operations);
         }
+        options.rows.extend(mixes);
         Ok(options)
     }
 }

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::services::mix::Mix;
+
 /// A workload at one size, with the figure to report and what gosched aims for.
 #[derive(Clone, Debug)]
 pub struct Row {
@@ -42,6 +44,8 @@ pub enum Load {
     None,
     /// Sends an echo request every millisecond, or as soon as the last is answered.
     Paced,
+    /// Sends a mix of requests at Poisson times, whether or not earlier ones were answered.
+    Open(Mix),
     /// Counts the wake-ups of a server that has nothing to do.
     Idle,
     /// Runs `wrk`, beside so many connections that made one request and fell silent.
@@ -63,6 +67,26 @@ pub enum Figure {
     Tail,
     /// The server's CPU time for each request.
     CpuPerRequest,
+    /// CPU time.
+    Cpu,
+    /// The 99th percentile of the long requests' latency.
+    LongTail,
+    /// The slices that a batch finishes in a second; higher is better.
+    Batch,
+}
+
+impl Figure {
+    /// What a target on it is called.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Cost => "cost",
+            Self::Rate => "rate",
+            Self::Tail => "p99",
+            Self::CpuPerRequest | Self::Cpu => "CPU",
+            Self::LongTail => "long p99",
+            Self::Batch => "batch",
+        }
+    }
 }
 
 /// Whom gosched is compared with.
@@ -78,6 +102,8 @@ pub enum Against {
 pub enum Target {
     /// So many times better than a rival.
     Times(f64, Against),
+    /// The same, on a figure other than the row's own.
+    Also(Figure, f64, Against),
     /// At most so many times tokio's CPU time.
     CpuWithin(f64),
     /// At most so many times gosched's own figure on another row.
@@ -108,6 +134,11 @@ impl Row {
     pub fn has_the_runs_of(&self, other: &Self) -> bool {
         (self.workload, &self.parameters, self.load)
             == (other.workload, &other.parameters, other.load)
+    }
+
+    /// Whether it runs under the open-loop client.
+    pub fn is_service(&self) -> bool {
+        matches!(self.load, Load::Open(_))
     }
 
     /// The line that describes it on the benchmark page.

@@ -15,6 +15,7 @@ use crate::load;
 use crate::options::Options;
 use crate::row::{Load, Parameter, Row};
 use crate::score::Entry;
+use crate::services::client;
 
 /// How often an entrant's threads are counted: seldom enough not to disturb it.
 const WATCH_PERIOD: Duration = Duration::from_millis(20);
@@ -37,6 +38,12 @@ pub struct Sample {
     pub tail: f64,
     /// Under `wrk`: how many requests were answered.
     pub requests: f64,
+    /// Under a mix: the long requests' p99, in microseconds.
+    pub long_tail: f64,
+    /// Under a mix: the slices that the batch finished in a second.
+    pub batch: f64,
+    /// Under a mix: whether the client had to do without real-time priority.
+    pub priority_refused: bool,
 }
 
 /// How a run ended.
@@ -140,7 +147,7 @@ impl<'a> Runner<'a> {
                     "{place}: {}, run {run} of {runs}",
                     entry.entrant.name
                 ));
-                entry.runs.push(self.run(row, entry.entrant)?);
+                entry.runs.push(self.run(row, entry.entrant, run as u64)?);
             }
         }
         progress("");
@@ -152,7 +159,8 @@ impl<'a> Runner<'a> {
         Ok(entries)
     }
 
-    fn run(&self, row: &Row, entrant: &Entrant) -> Result<Outcome> {
+    /// Runs with the same seed send the same requests at the same times.
+    fn run(&self, row: &Row, entrant: &Entrant, seed: u64) -> Result<Outcome> {
         let Some(mut command) = self.command(row, entrant)? else {
             return Ok(Outcome::Unsupported);
         };
@@ -168,7 +176,7 @@ impl<'a> Runner<'a> {
 
         let watched = thread::scope(|scope| {
             let (done, finished) = mpsc::channel();
-            scope.spawn(move || done.send(self.measure(row.load, process, &mut output)));
+            scope.spawn(move || done.send(self.measure(row.load, seed, process, &mut output)));
             let (deadline, mut threads) = (Instant::now() + self.limit(row), 0.0_f64);
             let result = loop {
                 match finished.recv_timeout(WATCH_PERIOD) {
@@ -186,7 +194,13 @@ impl<'a> Runner<'a> {
         conclude(child, result, threads)
     }
 
-    fn measure(&self, load: Load, process: Process, output: &mut impl BufRead) -> Result<Sample> {
+    fn measure(
+        &self,
+        load: Load,
+        seed: u64,
+        process: Process,
+        output: &mut impl BufRead,
+    ) -> Result<Sample> {
         let mut line = String::new();
         if output.read_line(&mut line)? == 0 {
             bail!("it reported nothing");
@@ -218,6 +232,7 @@ impl<'a> Runner<'a> {
                 ..Sample::default()
             }),
             Load::Paced => server()?.paced(),
+            Load::Open(mix) => client::run(&server()?, mix, self.spins_per_micro, seed),
             Load::Idle => server()?.idle(),
             Load::Wrk {
                 connections,

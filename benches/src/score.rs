@@ -6,6 +6,7 @@ use crate::catalog::{CORE, Section};
 use crate::entrant::{Entrant, Role};
 use crate::row::{Against, Figure, Row, Target};
 use crate::run::{Outcome, Sample};
+use crate::services::SUBJECTS;
 
 /// The medians of one entrant's runs on one row.
 #[derive(Clone, Copy, Debug)]
@@ -50,6 +51,21 @@ impl Entry {
             .filter(|run| !matches!(run, Outcome::Finished(_)))
     }
 
+    /// Whether any of its runs had a client without real-time priority.
+    pub fn lacked_priority(&self) -> bool {
+        let refused = |run: &Outcome| matches!(run, Outcome::Finished(run) if run.priority_refused);
+        self.runs.iter().any(refused)
+    }
+
+    /// Its figure, turned so that lower is better.
+    fn cost(&self, figure: Figure) -> Option<f64> {
+        let value = self.medians(figure)?.value;
+        Some(match figure {
+            Figure::Rate | Figure::Batch => value.recip(),
+            _ => value,
+        })
+    }
+
     /// `None` unless every run finished.
     pub fn medians(&self, figure: Figure) -> Option<Medians> {
         let finished = |run: &Outcome| match run {
@@ -68,6 +84,9 @@ impl Entry {
             Figure::Cost | Figure::Rate => |run| run.value,
             Figure::Tail => |run| run.tail,
             Figure::CpuPerRequest => |run| run.cpu * 1e6 / run.requests,
+            Figure::Cpu => |run| run.cpu,
+            Figure::LongTail => |run| run.long_tail,
+            Figure::Batch => |run| run.batch,
         });
         let (range, value) = (values.last()? - values[0], median(&values));
         Some(Medians {
@@ -100,19 +119,13 @@ impl Standing<'_> {
         entry?.medians(self.row.figure)
     }
 
-    /// The entry's figure, turned so that lower is better.
-    fn cost(&self, entry: &Entry) -> Option<f64> {
-        let value = entry.medians(self.row.figure)?.value;
-        Some(if self.row.figure == Figure::Rate {
-            value.recip()
-        } else {
-            value
-        })
-    }
-
     /// The best of the rivals whose names pass the test. One that did not finish comes last.
     pub fn best(&self, among: impl Fn(&str) -> bool) -> Option<&Entry> {
-        let cost = |entry| self.cost(entry).unwrap_or(f64::INFINITY);
+        self.best_at(self.row.figure, among)
+    }
+
+    fn best_at(&self, figure: Figure, among: impl Fn(&str) -> bool) -> Option<&Entry> {
+        let cost = |entry: &Entry| entry.cost(figure).unwrap_or(f64::INFINITY);
         self.entries
             .iter()
             .filter(|entry| entry.entrant.role == Role::Rival && among(entry.entrant.name))
@@ -121,29 +134,49 @@ impl Standing<'_> {
 
     /// How many times better gosched is than a rival, and who that is.
     pub fn advantage(&self, against: Against) -> Option<(f64, &'static str)> {
-        let rival = self.best(|name| match against {
+        self.lead(self.subject()?, self.row.figure, against)
+    }
+
+    /// The same for any entry and figure.
+    fn lead(&self, ours: &Entry, figure: Figure, against: Against) -> Option<(f64, &'static str)> {
+        let rival = self.best_at(figure, |name| match against {
             Against::Best => true,
             Against::BestRust => name != "go",
             Against::One(one) => name == one,
         })?;
-        let ratio = self.cost(rival)? / self.cost(self.subject()?)?;
+        let ratio = rival.cost(figure)? / ours.cost(figure)?;
         ratio.is_finite().then_some((ratio, rival.entrant.name))
     }
 
-    /// One verdict for each target; for a row without any, the ratio to the best rival.
+    /// The verdicts on gosched and, on a service row, on the drop-in.
     pub fn verdicts(&self, all: &[Standing]) -> Vec<Verdict> {
+        let [native, drop_in] = SUBJECTS;
+        let mut verdicts = self.verdicts_on(native, all);
+        if self.row.is_service() && self.entry(drop_in).is_some() {
+            let named = |verdict: Verdict| Verdict {
+                target: format!("{drop_in}: {}", verdict.target),
+                ..verdict
+            };
+            verdicts.extend(self.verdicts_on(drop_in, all).into_iter().map(named));
+        }
+        verdicts
+    }
+
+    /// One verdict for each target; for a row without any, the ratio to the best rival.
+    pub fn verdicts_on(&self, name: &str, all: &[Standing]) -> Vec<Verdict> {
+        let entry = self.entry(name);
         if self.row.targets.is_empty() {
-            let result = self.advantage(Against::Best).map(times).unwrap_or_default();
+            let lead = entry.and_then(|entry| self.lead(entry, self.row.figure, Against::Best));
             return vec![Verdict {
                 target: "none".to_owned(),
-                result,
+                result: lead.map(times).unwrap_or_default(),
                 met: None,
             }];
         }
         let verdict = |&target| {
-            let (result, met) = match self.subject().and_then(Entry::setback) {
+            let (result, met) = match entry.and_then(Entry::setback) {
                 Some(_) => Some(("no result".to_owned(), false)),
-                None => self.judge(target, all),
+                None => entry.and_then(|entry| self.judge(entry, target, all)),
             }
             .unzip();
             Verdict {
@@ -155,13 +188,20 @@ impl Standing<'_> {
         self.row.targets.iter().map(verdict).collect()
     }
 
-    fn judge(&self, target: Target, all: &[Standing]) -> Option<(String, bool)> {
-        let ours = self.medians(self.subject())?;
+    fn judge(&self, entry: &Entry, target: Target, all: &[Standing]) -> Option<(String, bool)> {
+        let ours = entry.medians(self.row.figure)?;
         let within = |ratio: f64, most| (format!("{:+.0}%", (ratio - 1.0) * 100.0), ratio <= most);
         Some(match target {
             Target::Times(least, against) => {
-                let advantage = self.advantage(against)?;
+                let advantage = self.lead(entry, self.row.figure, against)?;
                 (times(advantage), advantage.0 >= least)
+            }
+            Target::Also(figure, least, against) => {
+                let advantage = self.lead(entry, figure, against)?;
+                (
+                    format!("{} {}", figure.label(), times(advantage)),
+                    advantage.0 >= least,
+                )
             }
             Target::CpuWithin(most) => {
                 within(ours.cpu / self.medians(self.entry("tokio"))?.cpu, most)
@@ -189,6 +229,13 @@ fn describe(target: Target) -> String {
                 Against::One(name) => name,
             };
             format!("{}× {whom}", (least * 100.0).round() / 100.0)
+        }
+        Target::Also(figure, least, against) => {
+            format!(
+                "{} {}",
+                figure.label(),
+                describe(Target::Times(least, against))
+            )
         }
         Target::CpuWithin(most) => format!("tokio's CPU +{}%", percent(most)),
         Target::Near(most, name) => format!("{name} +{}%", percent(most)),
@@ -241,7 +288,10 @@ mod tests {
 
     fn standing(row: &Row, entries: Vec<Entry>) -> Standing<'_> {
         Standing {
-            section: &SECTIONS[0],
+            section: SECTIONS
+                .iter()
+                .find(|section| section.name == CORE)
+                .unwrap(),
             row,
             limit: row.limit,
             entries,
@@ -292,6 +342,31 @@ mod tests {
         let row = Row::new("row", "ns", "").beat(1.0);
         let standing = standing(&row, vec![out_of_time("gosched"), entry("go", &[9.0])]);
         assert_eq!(standing.verdicts(&[])[0].met, Some(false));
+    }
+
+    #[test]
+    fn a_service_row_judges_the_drop_in_and_the_long_requests_too() {
+        let row = crate::services::catalog::rows().swap_remove(1);
+        let tails = |name, tail, long_tail| Entry {
+            runs: vec![Outcome::Finished(Sample {
+                tail,
+                long_tail,
+                ..Sample::default()
+            })],
+            ..entry(name, &[])
+        };
+        let entries = vec![
+            tails("gosched", 100.0, 9000.0),
+            tails("drop-in", 900.0, 7000.0),
+            tails("tokio", 5000.0, 6000.0),
+            tails("go", 6000.0, 4000.0),
+        ];
+        let verdicts = standing(&row, entries).verdicts(&[]);
+        let met: Vec<_> = verdicts
+            .iter()
+            .map(|verdict| verdict.met.unwrap())
+            .collect();
+        assert_eq!(met, [true, false, false, true]);
     }
 
     #[test]

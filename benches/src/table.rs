@@ -5,6 +5,7 @@ use std::fmt;
 use crate::row::Against;
 use crate::run::Outcome;
 use crate::score::{Entry, Standing, Verdict, geometric_mean};
+use crate::services;
 
 /// The geometric means that gosched aims for over the core rows.
 const MEAN_TARGETS: [(Against, &str, f64); 2] = [
@@ -13,27 +14,38 @@ const MEAN_TARGETS: [(Against, &str, f64); 2] = [
 ];
 
 /// Lines of cells, the first being the headings.
-pub struct Table(Vec<Vec<String>>);
+pub struct Table {
+    lines: Vec<Vec<String>>,
+    note: Option<&'static str>,
+}
 
 impl Table {
     pub fn new(headings: &[&str], lines: impl IntoIterator<Item = Vec<String>>) -> Self {
         let headings = headings.iter().map(|&heading| heading.to_owned()).collect();
-        Self([headings].into_iter().chain(lines).collect())
+        Self {
+            lines: [headings].into_iter().chain(lines).collect(),
+            note: None,
+        }
+    }
+
+    /// Adds a sentence below it.
+    pub fn noting(self, note: Option<&'static str>) -> Self {
+        Self { note, ..self }
     }
 }
 
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let width = |column| {
-            let cells = self.0.iter().filter_map(|line| line.get(column));
+            let cells = self.lines.iter().filter_map(|line| line.get(column));
             cells
                 .map(|cell: &String| cell.chars().count())
                 .max()
                 .unwrap_or(0)
         };
-        let widths: Vec<_> = (0..self.0[0].len()).map(width).collect();
+        let widths: Vec<_> = (0..self.lines[0].len()).map(width).collect();
         let rule = widths.iter().map(|&width| "-".repeat(width)).collect();
-        for line in [&self.0[0], &rule].into_iter().chain(&self.0[1..]) {
+        for line in [&self.lines[0], &rule].into_iter().chain(&self.lines[1..]) {
             for (column, width) in widths.iter().enumerate() {
                 write!(
                     f,
@@ -43,7 +55,7 @@ impl fmt::Display for Table {
             }
             writeln!(f, "|")?;
         }
-        Ok(())
+        self.note.map_or(Ok(()), |note| writeln!(f, "\n{note}"))
     }
 }
 
@@ -56,7 +68,8 @@ pub fn number(value: f64) -> String {
     format!("{value:.decimals$}")
 }
 
-fn figure(standing: &Standing, entry: &Entry) -> String {
+/// The entry's median and spread, or why it has none.
+pub fn figure(standing: &Standing, entry: &Entry) -> String {
     match (entry.medians(standing.row.figure), entry.setback()) {
         (Some(medians), _) if entry.runs.len() == 1 => number(medians.value),
         (Some(medians), _) => format!("{} ±{:.0}%", number(medians.value), medians.spread * 100.0),
@@ -68,6 +81,9 @@ fn figure(standing: &Standing, entry: &Entry) -> String {
 
 /// Every entrant on one row, with what it used.
 pub fn details(standing: &Standing) -> Table {
+    if standing.row.is_service() {
+        return services::table::details(standing);
+    }
     let line = |entry: &Entry| {
         let mut line = vec![entry.entrant.name.to_owned(), figure(standing, entry)];
         if let Some(used) = entry.medians(standing.row.figure) {
@@ -86,8 +102,23 @@ pub fn details(standing: &Standing) -> Table {
     Table::new(&headings, standing.entries.iter().map(line))
 }
 
+/// The tables that sum up these rows.
+pub fn summary(rows: &[Standing], all: &[Standing]) -> String {
+    let (served, others): (Vec<_>, Vec<_>) =
+        rows.iter().partition(|standing| standing.row.is_service());
+    let mut tables = Vec::new();
+    if !served.is_empty() {
+        tables.push(services::table::tails(&served).to_string());
+        tables.push(services::table::verdicts(&served).to_string());
+    }
+    if !others.is_empty() {
+        tables.push(overview(&others, all).to_string());
+    }
+    tables.join("\n")
+}
+
 /// One line a row: the figures, the targets, and whether they were met.
-pub fn summary<'a>(rows: impl IntoIterator<Item = &'a Standing<'a>>, all: &[Standing]) -> Table {
+fn overview(rows: &[&Standing], all: &[Standing]) -> Table {
     let line = |standing: &Standing| {
         let mut line = vec![standing.row.name.clone(), standing.row.unit.to_owned()];
         line.extend(["gosched", "tokio", "go"].map(|name| {
@@ -101,19 +132,11 @@ pub fn summary<'a>(rows: impl IntoIterator<Item = &'a Standing<'a>>, all: &[Stan
         line.push(other.map(named).unwrap_or_default());
 
         let verdicts = standing.verdicts(all);
-        let listed = |part: fn(&Verdict) -> &str| {
-            let parts = verdicts.iter().map(part).filter(|part| !part.is_empty());
-            parts.collect::<Vec<_>>().join(", ")
-        };
         line.extend([
-            listed(|verdict| &verdict.result),
-            listed(|verdict| &verdict.target),
+            listed(&verdicts, |verdict| &verdict.result),
+            listed(&verdicts, |verdict| &verdict.target),
+            yes_or_no(met(&verdicts)),
         ]);
-        line.push(match met(&verdicts) {
-            Some(true) => "yes".to_owned(),
-            Some(false) => "NO".to_owned(),
-            None => String::new(),
-        });
         line
     };
     let headings = [
@@ -127,7 +150,19 @@ pub fn summary<'a>(rows: impl IntoIterator<Item = &'a Standing<'a>>, all: &[Stan
         "Target",
         "Met",
     ];
-    Table::new(&headings, rows.into_iter().map(line))
+    Table::new(&headings, rows.iter().copied().map(line))
+}
+
+/// One part of each verdict, in one cell.
+pub fn listed(verdicts: &[Verdict], part: fn(&Verdict) -> &str) -> String {
+    let parts = verdicts.iter().map(part).filter(|part| !part.is_empty());
+    parts.collect::<Vec<_>>().join(", ")
+}
+
+/// The cell that says whether a target was met.
+pub fn yes_or_no(met: Option<bool>) -> String {
+    met.map_or("", |met| if met { "yes" } else { "NO" })
+        .to_owned()
 }
 
 /// One miss is a miss; otherwise every target must have been judged.

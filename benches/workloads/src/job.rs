@@ -53,7 +53,8 @@ impl Job {
         Duration::from_micros(self.get(key))
     }
 
-    pub(crate) fn flag(&self, key: &str) -> bool {
+    /// Whether a parameter is given, and is not 0.
+    pub fn flag(&self, key: &str) -> bool {
         self.parameters.get(key).is_some_and(|&number| number != 0)
     }
 

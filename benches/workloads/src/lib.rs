@@ -12,6 +12,7 @@ pub mod foreign;
 pub mod growth;
 pub mod net;
 pub mod process;
+pub mod service;
 pub mod sync;
 pub mod tasks;
 pub mod timers;

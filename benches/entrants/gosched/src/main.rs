@@ -6,7 +6,7 @@ mod growth;
 
 use gosched as library;
 use gosched_entrant::Gosched as Entrant;
-use workloads::{blocking, channels, compute, foreign, net, sync, tasks, timers};
+use workloads::{blocking, channels, compute, foreign, net, service, sync, tasks, timers};
 
 fn main() {
     workloads::main::<Entrant>(&[
@@ -26,6 +26,7 @@ fn main() {
         sync::wait_groups,
         sync::contexts,
         net::run,
+        service::run,
         workloads::growth::run,
         alike::run,
         growth::run,

@@ -6,7 +6,7 @@ mod growth;
 
 use tokio as library;
 use tokio_entrant::Tokio as Entrant;
-use workloads::{blocking, channels, compute, foreign, net, sync, tasks, timers};
+use workloads::{blocking, channels, compute, foreign, net, service, sync, tasks, timers};
 
 fn main() {
     workloads::main::<Entrant>(&[
@@ -25,6 +25,7 @@ fn main() {
         sync::wait_groups,
         sync::contexts,
         net::run,
+        service::run,
         workloads::growth::run,
         alike::run,
         growth::run,
