@@ -54,6 +54,27 @@ func compute(j job) float64 {
 	return millis(time.Since(start))
 }
 
+func surprise(j job) float64 {
+	rounds, polls, work := j.get("n"), j.get("polls"), newWork(j)
+	results := make(chan int, 1)
+	var spent time.Duration
+	for round := range rounds {
+		for id := range polls {
+			go func() { results <- id }()
+			check(<-results == id, "wrong result")
+		}
+		start := time.Now()
+		go func() {
+			work.perform()
+			results <- round
+		}()
+		work.perform()
+		check(<-results == round, "wrong result")
+		spent += time.Since(start)
+	}
+	return millis(spent) / float64(rounds)
+}
+
 func convoy(j job) float64 {
 	each, tasks := j.split("each")
 	work, counter := newWork(j), 0

@@ -45,6 +45,7 @@ var workloads = map[string]func(job) float64{
 	"block-in-place":             blockInPlace,
 	"compute":                    compute,
 	"convoy":                     convoy,
+	"surprise":                   onGoroutine(surprise),
 	"pipeline":                   pipeline,
 	"foreign-spawn":              onOwnThread(spawn),
 	"foreign-wake":               onOwnThread(wake),

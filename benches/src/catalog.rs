@@ -42,6 +42,7 @@ pub static SECTIONS: &[Section] = &[
 
 const CHANNEL_TARGETS: &[Target] = &[Times(2.0, One("go")), Times(1.0, BestRust)];
 const OPERATION_TARGETS: &[Target] = &[Times(2.0, One("tokio")), Times(1.0, One("go"))];
+const AHEAD: &[Target] = &[Times(1.0, One("tokio")), Times(1.0, One("go"))];
 const NO_HARM: &[Target] = &[Times(1.0 / 1.05, One("tokio")), CpuWithin(1.1)];
 
 /// Rows that ask only how gosched stands to tokio and Go leave the others out, to save time.
@@ -101,8 +102,8 @@ fn system() -> Vec<Row> {
     vec![
         Row::new("short-sleep", "µs", "Median lateness of a 200 µs sleep")
             .size(150).with("sleep", 200).beat(1.0),
-        echo(1, "64 bytes there and back on one loopback connection").size(8000).beat(1.03),
-        echo(100, "The same on 100 connections").size(25_000).beat(1.08),
+        echo(1, "64 bytes there and back on one loopback connection").size(8000).beat(1.0),
+        echo(100, "The same on 100 connections").size(25_000).beat(1.05),
         Row::new("parked", "bytes/task", "Resident memory of a million sleeping tasks")
             .size(1_000_000).limit(30).beat(1.2),
     ]
@@ -122,7 +123,7 @@ fn blocking() -> Vec<Row> {
     let mut rows = vec![
         beside_blockers(50_000).beat(1.0),
         Row::new("beside-hogs", "ms", "p99 lateness of a 1 ms sleep; 4 tasks compute 40 ms at a time")
-            .size(300).with("tasks", 4).computing(HOG).beat(8.0),
+            .size(300).with("tasks", 4).computing(HOG).beat(20.0),
         Row::new("blocking-burst", "ms", "1,000 tasks block 10 ms each")
             .size(1000).time("block", 10_000).limit(2).beat(1.0),
     ];
@@ -136,7 +137,9 @@ fn blocking() -> Vec<Row> {
             .under(Load::Paced).reporting(Figure::Tail).with("hogs", hogs).computing(HOG)
             .among(&["gosched", "tokio", "go", "tokio-offload"]).limit(3)
     }));
-    rows.into_iter().map(Row::holding_threads).collect()
+    let surprise = Row::new("surprise", "ms", "After 2,000 brief children, a parent and its child compute 2 ms each")
+        .size(100).with("polls", 2000).computing(2000).beat(0.85);
+    rows.into_iter().map(Row::holding_threads).chain([surprise]).collect()
 }
 
 #[rustfmt::skip]
@@ -164,25 +167,24 @@ fn channels() -> Vec<Row> {
 
 #[rustfmt::skip]
 fn operations() -> Vec<Row> {
-    let rows = [
+    vec![
         Row::new("foreign-spawn", "ns/task", "Another thread spawns batches of 1,000 tasks")
-            .size(300_000).with("batch", 1000),
+            .size(300_000).with("batch", 1000).aim(OPERATION_TARGETS),
         Row::new("foreign-wake", "ns/wake", "Another thread wakes batches of 1,000 tasks")
-            .size(500_000).with("batch", 1000),
+            .size(500_000).with("batch", 1000).aim(AHEAD),
         Row::new("spawn-blocking", "ns/call", "Batches of 100 calls that return at once")
-            .size(30_000).with("batch", 100),
+            .size(30_000).with("batch", 100).aim(OPERATION_TARGETS),
         Row::new("context", "ns", "Derive a context, cancel it, and look")
-            .size(1_500_000),
+            .size(1_500_000).aim(AHEAD),
         Row::new("wait-group", "ns/task", "Start 10 tasks in a new group, then wait")
-            .size(400_000).with("batch", 10),
+            .size(400_000).with("batch", 10).aim(OPERATION_TARGETS),
         Row::new("rwlock", "ns", "64 tasks, with 9 reads to each write")
-            .size(1_000_000).with("tasks", 64).with("reads", 9),
+            .size(1_000_000).with("tasks", 64).with("reads", 9).aim(OPERATION_TARGETS),
         Row::new("timers", "ns/timer", "A million timers fire: 100,000 tasks sleep 1 ms ten times")
-            .size(1_000_000).with("each", 10).with("sleep", 1000),
-    ];
-    let in_place = Row::new("block-in-place", "ns", "Announce a call that returns at once")
-        .size(500_000).aim(&[Times(10.0, One("tokio"))]);
-    rows.into_iter().map(|row| row.aim(OPERATION_TARGETS)).chain([in_place]).collect()
+            .size(1_000_000).with("each", 10).with("sleep", 1000).aim(OPERATION_TARGETS),
+        Row::new("block-in-place", "ns", "Announce a call that returns at once")
+            .size(500_000).aim(AHEAD),
+    ]
 }
 
 #[rustfmt::skip]

@@ -9,7 +9,7 @@ use crate::services;
 
 /// The geometric means that gosched aims for over the core rows.
 const MEAN_TARGETS: [(Against, &str, f64); 2] = [
-    (Against::Best, "the best rival on each row", 2.0),
+    (Against::Best, "the best rival on each row", 2.5),
     (Against::One("tokio"), "tokio", 4.0),
 ];
 

@@ -2,7 +2,7 @@
 
 use std::hint::black_box;
 use std::sync::Mutex;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::Job;
 use crate::adapter::{Channel, Maybe, Runtime};
@@ -42,12 +42,13 @@ impl Work {
     }
 }
 
-/// Runs `compute` and `convoy`.
+/// Runs `compute`, `convoy` and `surprise`.
 pub fn run<R: Runtime>(runtime: &R, job: &Job) -> Option<f64> {
     let work = || Work::new(job.get("spins"));
     Some(match job.workload() {
         "compute" => runtime.run(compute::<R>(job.get("n"), work())),
         "convoy" => runtime.run(convoy::<R>(job.split("each"), work())),
+        "surprise" => runtime.run(surprise::<R>(job.get("n"), job.get("polls"), work())),
         _ => return None,
     })
 }
@@ -83,6 +84,25 @@ async fn compute<R: Runtime>(tasks: u64, work: Work) -> f64 {
     });
     assert_eq!(finished.await, sum_below(tasks));
     millis(start.elapsed())
+}
+
+/// The mean time for a parent and its child to compute, just after `polls` children that did not.
+async fn surprise<R: Runtime>(rounds: u64, polls: u64, work: Work) -> f64 {
+    let mut spent = Duration::ZERO;
+    for round in 0..rounds {
+        for id in 0..polls {
+            assert_eq!(R::spawn(async move { id }).await, id);
+        }
+        let start = Instant::now();
+        let child = R::spawn(async move {
+            work.perform();
+            round
+        });
+        work.perform();
+        assert_eq!(child.await, round);
+        spent += start.elapsed();
+    }
+    millis(spent) / rounds as f64
 }
 
 async fn convoy<R: Runtime>((each, tasks): (u64, u64), work: Work) -> f64 {
