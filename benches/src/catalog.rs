@@ -14,6 +14,8 @@ pub struct Section {
 
 /// The section of the headline rows.
 pub const SERVICES: &str = "services";
+/// The section that sweeps one mix over many rates.
+pub const CAPACITY: &str = "capacity";
 /// The section that the geometric means are taken over.
 pub const CORE: &str = "core";
 
@@ -26,6 +28,7 @@ pub static MIXES: Section = section("mixes", "Other mixes", Vec::new);
 
 pub static SECTIONS: &[Section] = &[
     section(SERVICES, "Services", services::catalog::rows),
+    section(CAPACITY, "Capacity", services::capacity::rows),
     section(CORE, "Tasks, channels, locks and timers", core),
     section("system", "Sleeps, sockets and memory", system),
     section("blocking", "Beside tasks that block or compute", blocking),

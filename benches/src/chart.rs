@@ -2,6 +2,7 @@
 
 use crate::row::Against;
 use crate::score::Standing;
+use crate::svg::{self, rectangle, text};
 
 const WIDTH: f64 = 760.0;
 const PLOT_LEFT: f64 = 170.0;
@@ -35,10 +36,12 @@ pub fn draw(rows: &[&Standing]) -> String {
     let bottom = PLOT_TOP + ROW * rows.len() as f64;
     let height = bottom + 30.0;
 
-    let mut shapes = vec![
-        rectangle(0.0, 0.0, WIDTH, height, "#fff"),
-        text(20.0, 26.0, "start", "How many times faster gosched is"),
-    ];
+    let mut shapes = vec![text(
+        20.0,
+        26.0,
+        "start",
+        "How many times faster gosched is",
+    )];
     for (index, (_, legend, colour)) in SERIES.iter().enumerate() {
         let left = 20.0 + 130.0 * index as f64;
         shapes.push(rectangle(left, 39.0, BAR, BAR, colour));
@@ -76,18 +79,5 @@ pub fn draw(rows: &[&Standing]) -> String {
             top += BAR + 2.0;
         }
     }
-    format!(
-        "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{WIDTH}\" height=\"{height}\" \
-         viewBox=\"0 0 {WIDTH} {height}\" font-family=\"sans-serif\" font-size=\"13\" fill=\"#222\">\n\
-         {}\n</svg>\n",
-        shapes.join("\n")
-    )
-}
-
-fn rectangle(x: f64, y: f64, width: f64, height: f64, colour: &str) -> String {
-    format!(r#"<rect x="{x:.1}" y="{y:.1}" width="{width:.1}" height="{height}" fill="{colour}"/>"#)
-}
-
-fn text(x: f64, y: f64, anchor: &str, words: &str) -> String {
-    format!(r#"<text x="{x:.1}" y="{y:.1}" text-anchor="{anchor}">{words}</text>"#)
+    svg::image(WIDTH, height, &shapes)
 }

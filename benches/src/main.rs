@@ -11,6 +11,7 @@ mod row;
 mod run;
 mod score;
 mod services;
+mod svg;
 mod table;
 
 use std::process::ExitCode;

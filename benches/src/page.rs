@@ -13,9 +13,11 @@ use crate::growth::{self, Growth};
 use crate::options::Options;
 use crate::row::Against;
 use crate::score::Standing;
+use crate::services;
 use crate::table::{self, Table};
 
 const CHART: &str = "benchmarks.svg";
+const LATENCY_CHART: &str = "latency.svg";
 const CRATES: [&str; 7] = [
     "tokio",
     "tokio-util",
@@ -26,7 +28,7 @@ const CRATES: [&str; 7] = [
     "hyper",
 ];
 
-/// Writes the page and its chart into `directory`.
+/// Writes the page and its charts into `directory`.
 pub fn write(
     directory: &Path,
     options: &Options,
@@ -39,22 +41,34 @@ pub fn write(
         .collect();
     fs::create_dir_all(directory)?;
     fs::write(directory.join(CHART), chart::draw(&core))?;
+    let mut charts = String::new();
+    if let Some(image) = services::chart::draw(all) {
+        fs::write(directory.join(LATENCY_CHART), image)?;
+        writeln!(
+            charts,
+            "![The short requests' p99 latency against load]({LATENCY_CHART})\n"
+        )?;
+    }
+    writeln!(
+        charts,
+        "![gosched against tokio and against the best rival on each core row]({CHART})"
+    )?;
     fs::write(
         directory.join("benchmarks.md"),
-        page(options, all, growths)?,
+        page(options, &charts, all, growths)?,
     )?;
     Ok(())
 }
 
-fn page(options: &Options, all: &[Standing], growths: &[Growth]) -> Result<String> {
+fn page(options: &Options, charts: &str, all: &[Standing], growths: &[Growth]) -> Result<String> {
     let arguments: Vec<_> = env::args().skip(1).collect();
     let mut page = format!(
         "# Benchmarks\n\n\
          This command measured every figure here and wrote the page; \
          [benches/README.md](../benches/README.md) lists its options.\n\n\
          ```sh\ncargo run --release --manifest-path benches/Cargo.toml -- {}\n```\n\n\
-         ![gosched against tokio and against the best rival on each core row]({CHART})\n\n{}\n\
-         Lower is better, except for requests a second. A ratio says how many times better gosched \
+         {charts}\n{}\n\
+         Lower is better, except for requests or slices a second. A ratio says how many times better gosched \
          is than the rival it names, so one below 1 is a loss.\n",
         arguments.join(" "),
         table::totals(all),

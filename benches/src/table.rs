@@ -109,8 +109,15 @@ pub fn summary(rows: &[Standing], all: &[Standing]) -> String {
     let mut tables = Vec::new();
     if !served.is_empty() {
         tables.push(services::table::tails(&served).to_string());
-        tables.push(services::table::verdicts(&served).to_string());
     }
+    let aiming: Vec<_> = served
+        .into_iter()
+        .filter(|standing| !standing.row.targets.is_empty())
+        .collect();
+    if !aiming.is_empty() {
+        tables.push(services::table::verdicts(&aiming).to_string());
+    }
+    tables.extend(services::capacity::table(rows).map(|table| table.to_string()));
     if !others.is_empty() {
         tables.push(overview(&others, all).to_string());
     }
@@ -191,6 +198,9 @@ pub fn totals(all: &[Standing]) -> String {
         .filter_map(|standing| met(&standing.verdicts(all)))
         .collect();
     let hits = judged.iter().filter(|&&met| met).count();
+    if judged.is_empty() {
+        return totals;
+    }
     totals
         + &format!(
             "- Rows that meet their target: {hits} of {}.\n",

@@ -1,6 +1,8 @@
 //! The service rows: a server under an open-loop client, judged by its short requests' p99.
 
+pub mod capacity;
 pub mod catalog;
+pub mod chart;
 pub mod client;
 mod connection;
 pub mod mix;
