@@ -34,6 +34,11 @@ pub static SECTIONS: &[Section] = &[
     section("blocking", "Beside tasks that block or compute", blocking),
     section("channels", "More channels", channels),
     section("operations", "More operations", operations),
+    section(
+        "instructions",
+        "The scheduler's steps, in instructions",
+        instructions,
+    ),
     section("harm", "Do no harm", harm),
     section(
         "rt",
@@ -187,6 +192,26 @@ fn operations() -> Vec<Row> {
             .size(1_000_000).with("each", 10).with("sleep", 1000).aim(OPERATION_TARGETS),
         Row::new("block-in-place", "ns", "Announce a call that returns at once")
             .size(500_000).aim(AHEAD),
+    ]
+}
+
+#[rustfmt::skip]
+fn instructions() -> Vec<Row> {
+    let wake = Row::new("wake-and-park", "instructions", "Wake an idle runtime and let it park again")
+        .size(200).time("pause", 3000);
+    let hand_off = Row::new("hand-off", "instructions", "Blocked goroutines hold every P, and another must start")
+        .size(400).with("blocked", 128);
+    let with = |row: &Row, procs| Row {
+        name: format!("{}-{procs}", row.name),
+        work: format!("{}, with {procs} Ps", row.work),
+        workers: Some(procs),
+        ..row.clone().under(Load::Counted).among(&["gosched"]).limit(60)
+    };
+    vec![
+        with(&wake, 2),
+        with(&wake, 64).aim(&[Near(1.25, "wake-and-park-2")]),
+        with(&hand_off, 2),
+        with(&hand_off, 64).aim(&[Near(1.25, "hand-off-2")]),
     ]
 }
 

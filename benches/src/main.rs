@@ -4,6 +4,7 @@ mod catalog;
 mod chart;
 mod entrant;
 mod growth;
+mod instructions;
 mod load;
 mod options;
 mod page;
@@ -83,6 +84,15 @@ fn leave_out_missing_tools(options: &mut Options) -> Result<()> {
     if options.rows.iter().any(|(_, row)| needs_wrk(row)) && version_of("wrk", "-v").is_none() {
         eprintln!("leaving the `http` rows out: they need `wrk` on the path");
         options.rows.retain(|(_, row)| !needs_wrk(row));
+    }
+    let counted = |row: &Row| row.load == Load::Counted;
+    let counts = options.action == Action::Run && !options.smoke;
+    if counts && options.rows.iter().any(|(_, row)| counted(row)) && instructions::COUNTER.is_none()
+    {
+        eprintln!(
+            "leaving the `instructions` rows out: they need `perf` with hardware counters, or `valgrind`"
+        );
+        options.rows.retain(|(_, row)| !counted(row));
     }
     Ok(())
 }

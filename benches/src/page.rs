@@ -10,6 +10,7 @@ use crate::catalog::CORE;
 use crate::chart;
 use crate::entrant::{HOME, version_of};
 use crate::growth::{self, Growth};
+use crate::instructions::COUNTER;
 use crate::options::Options;
 use crate::row::Against;
 use crate::score::Standing;
@@ -195,6 +196,10 @@ fn setting(options: &Options) -> Result<Table> {
                 .join("; "),
         ],
         ["Crates".into(), crates.collect::<Vec<_>>().join(", ")],
+        [
+            "Instruction counter".into(),
+            COUNTER.map_or("none".into(), |counter| format!("`{}`", counter.words())),
+        ],
         [
             "Settings".into(),
             format!("workers {workers}, runs {runs}, scale {scale}"),

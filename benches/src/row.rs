@@ -13,6 +13,8 @@ pub struct Row {
     pub unit: &'static str,
     pub workload: &'static str,
     pub parameters: Vec<(&'static str, Parameter)>,
+    /// Its own number of workers, whatever `--workers` says.
+    pub workers: Option<usize>,
     pub load: Load,
     pub figure: Figure,
     pub targets: Vec<Target>,
@@ -48,6 +50,8 @@ pub enum Load {
     Open(Mix),
     /// Counts the wake-ups of a server that has nothing to do.
     Idle,
+    /// Counts its instructions, in two runs of different lengths.
+    Counted,
     /// Runs `wrk`, beside so many connections that made one request and fell silent.
     Wrk {
         connections: u64,
@@ -121,6 +125,7 @@ impl Row {
             unit,
             workload: name,
             parameters: Vec::new(),
+            workers: None,
             load: Load::None,
             figure: Figure::Cost,
             targets: Vec::new(),
@@ -132,8 +137,8 @@ impl Row {
 
     /// Whether the two differ only in which figure they report.
     pub fn has_the_runs_of(&self, other: &Self) -> bool {
-        (self.workload, &self.parameters, self.load)
-            == (other.workload, &other.parameters, other.load)
+        (self.workload, &self.parameters, self.workers, self.load)
+            == (other.workload, &other.parameters, other.workers, other.load)
     }
 
     /// Whether it runs under the open-loop client.

@@ -11,6 +11,7 @@ use anyhow::{Context, Result, bail};
 use workloads::process::Process;
 
 use crate::entrant::{Entrant, Role};
+use crate::instructions::{COUNTER, LONGER};
 use crate::load;
 use crate::options::Options;
 use crate::row::{Load, Parameter, Row};
@@ -102,6 +103,7 @@ impl<'a> Runner<'a> {
             return Ok(None);
         };
         let (scale, Options { workers, smoke, .. }) = (self.scale, self.options);
+        let workers = row.workers.unwrap_or(*workers);
         let time_scale = if *smoke { scale } else { 1.0 };
         let mut command = Command::new(program.path()?);
         command.arg(row.workload).arg(format!("workers={workers}"));
@@ -164,6 +166,14 @@ impl<'a> Runner<'a> {
         let Some(mut command) = self.command(row, entrant)? else {
             return Ok(Outcome::Unsupported);
         };
+        // A smoke test runs the workload without the counter, which is slow.
+        if row.load == Load::Counted
+            && !self.options.smoke
+            && let Some(longer) = self.scaled(LONGER).command(row, entrant)?
+        {
+            let counter = COUNTER.context("no tool can count instructions")?;
+            return Ok(counter.each_step(&command, &longer, self.limit(row)));
+        }
         command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -205,14 +215,7 @@ impl<'a> Runner<'a> {
         if output.read_line(&mut line)? == 0 {
             bail!("it reported nothing");
         }
-        let field = |key: &str| -> Result<f64> {
-            let value = line
-                .split_whitespace()
-                .find_map(|pair| pair.strip_prefix(key));
-            Ok(value
-                .with_context(|| format!("no {key} in `{line}`"))?
-                .parse()?)
-        };
+        let field = |key| field(&line, key);
         let server = || -> Result<_> {
             let address = SocketAddr::from((Ipv4Addr::LOCALHOST, field("port=")? as u16));
             Ok(load::Server {
@@ -222,7 +225,7 @@ impl<'a> Runner<'a> {
             })
         };
         match load {
-            Load::None => Ok(Sample {
+            Load::None | Load::Counted => Ok(Sample {
                 value: field("value=")?,
                 cpu: field("cpu=")?,
                 memory: field("memory=")?,
@@ -241,6 +244,16 @@ impl<'a> Runner<'a> {
             } => server()?.wrk(connections, keep_alive, silent),
         }
     }
+}
+
+/// A number from an entrant's line of `KEY=NUMBER` pairs.
+pub fn field(line: &str, key: &str) -> Result<f64> {
+    let value = line
+        .split_whitespace()
+        .find_map(|pair| pair.strip_prefix(key));
+    Ok(value
+        .with_context(|| format!("no {key} in `{line}`"))?
+        .parse()?)
 }
 
 fn conclude(child: Child, result: Option<Result<Sample>>, threads: f64) -> Result<Outcome> {

@@ -49,7 +49,8 @@ impl Job {
         *number.unwrap_or_else(|| panic!("{} needs {key}=NUMBER", self.workload))
     }
 
-    pub(crate) fn micros(&self, key: &str) -> Duration {
+    /// A parameter that is a time in microseconds.
+    pub fn micros(&self, key: &str) -> Duration {
         Duration::from_micros(self.get(key))
     }
 

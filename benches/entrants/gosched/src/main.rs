@@ -3,6 +3,7 @@
 #[path = "../../alike.rs"]
 mod alike;
 mod growth;
+mod scheduler;
 
 use gosched as library;
 use gosched_entrant::Gosched as Entrant;
@@ -27,6 +28,7 @@ fn main() {
         sync::contexts,
         net::run,
         service::run,
+        scheduler::run,
         workloads::growth::run,
         alike::run,
         growth::run,
