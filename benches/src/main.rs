@@ -13,6 +13,7 @@ mod run;
 mod score;
 mod services;
 mod svg;
+mod sweep;
 mod table;
 
 use std::process::ExitCode;
@@ -49,8 +50,12 @@ fn act() -> Result<()> {
         build(&options)?;
     }
     match options.action {
-        Action::Print => print_commands(&options),
-        Action::Run => compare(&options),
+        Action::Print => {
+            let runner = Runner::new(&options);
+            let print = |&workers: &usize| print_commands(&options, runner.with_workers(workers));
+            options.workers.iter().try_for_each(print)
+        }
+        Action::Run => run_all(&options),
         Action::Build | Action::List => Ok(()),
     }
 }
@@ -114,8 +119,7 @@ fn build(options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn print_commands(options: &Options) -> Result<()> {
-    let runner = Runner::new(options);
+fn print_commands(options: &Options, runner: Runner) -> Result<()> {
     for (_, row) in &options.rows {
         for entrant in &options.entrants {
             if let Some(command) = runner.command(row, entrant)? {
@@ -129,12 +133,31 @@ fn print_commands(options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn compare(options: &Options) -> Result<()> {
+/// Runs the comparison with each number of workers.
+fn run_all(options: &Options) -> Result<()> {
     // Thousands of connections need more descriptors than a shell usually allows.
     let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
     setrlimit(Resource::RLIMIT_NOFILE, most, most)?;
 
     let runner = Runner::new(options);
+    let several = options.workers.len() > 1;
+    let mut rounds = Vec::new();
+    for &workers in &options.workers {
+        if several {
+            println!("\n## With -w {workers}\n");
+        }
+        rounds.push(compare(options, runner.with_workers(workers))?);
+    }
+    if several && !options.smoke && !rounds[0].is_empty() {
+        print!(
+            "\n## By workers\n\n{}",
+            sweep::table(&options.workers, &rounds)
+        );
+    }
+    Ok(())
+}
+
+fn compare<'a>(options: &'a Options, runner: Runner) -> Result<Vec<Standing<'a>>> {
     let mut all: Vec<Standing> = Vec::new();
     let mut growths = Vec::new();
     let mut faults = 0;
@@ -181,7 +204,7 @@ fn compare(options: &Options) -> Result<()> {
     if let Some(directory) = &options.docs {
         page::write(directory, options, &all, &growths)?;
     }
-    Ok(())
+    Ok(all)
 }
 
 /// Says which entries failed, and counts them.

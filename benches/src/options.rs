@@ -22,7 +22,7 @@ Each of ROWS is a row, a section, or else the start of some rows' names. The def
   -e, --entrants A,B  only these entrants
   -r, --runs N        runs of each entrant on each row [5]
   -s, --scale X       multiply the size of every row by X [1]
-  -w, --workers N     worker threads [the number of CPUs]
+  -w, --workers N,M   worker threads; several numbers are run in turn [the number of CPUs]
       --mix K=N,K=N   run a service under this mix of requests; may be repeated
       --growth        time each operation at three sizes instead; ROWS are then operations
       --list          list the sections, rows and entrants
@@ -55,7 +55,8 @@ pub struct Options {
     pub entrants: Vec<&'static Entrant>,
     pub runs: usize,
     pub scale: f64,
-    pub workers: usize,
+    /// Each number of workers to run the rows with.
+    pub workers: Vec<usize>,
     pub build: bool,
     pub smoke: bool,
     /// The directory to write the page into.
@@ -70,7 +71,7 @@ impl Options {
             entrants: ENTRANTS.iter().collect(),
             runs: 5,
             scale: 1.0,
-            workers: thread::available_parallelism()?.get(),
+            workers: vec![thread::available_parallelism()?.get()],
             build: true,
             smoke: false,
             docs: None,
@@ -86,7 +87,11 @@ impl Options {
                 }
                 Short('r') | Long("runs") => options.runs = parser.value()?.parse()?,
                 Short('s') | Long("scale") => options.scale = parser.value()?.parse()?,
-                Short('w') | Long("workers") => options.workers = parser.value()?.parse()?,
+                Short('w') | Long("workers") => {
+                    let counts = parser.value()?.string()?;
+                    let counts = counts.split(',').map(str::parse).collect::<Result<_, _>>();
+                    options.workers = counts.context("--workers takes numbers, such as 1,2,8")?;
+                }
                 Long("mix") => {
                     let mix = parser.value()?.string()?.parse()?;
                     let name = format!("mix-{}", mixes.len() + 1);
@@ -108,7 +113,14 @@ impl Options {
             }
         }
         ensure!(options.runs > 0, "--runs must be at least 1");
-        ensure!(options.workers > 0, "--workers must be at least 1");
+        ensure!(
+            !options.workers.contains(&0),
+            "--workers must be at least 1"
+        );
+        ensure!(
+            options.workers.len() == 1 || options.docs.is_none(),
+            "--docs takes one number of workers"
+        );
         ensure!(
             options.scale > 0.0 && options.scale <= 1e6,
             "--scale must be above 0, up to 1e6"

@@ -202,7 +202,7 @@ fn setting(options: &Options) -> Result<Table> {
         ],
         [
             "Settings".into(),
-            format!("workers {workers}, runs {runs}, scale {scale}"),
+            format!("workers {}, runs {runs}, scale {scale}", workers[0]),
         ],
     ];
     Ok(Table::new(&["Part", "Used"], lines.map(Vec::from)))

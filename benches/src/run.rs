@@ -61,6 +61,7 @@ pub enum Outcome {
 #[derive(Clone, Copy)]
 pub struct Runner<'a> {
     options: &'a Options,
+    workers: usize,
     scale: f64,
     spins_per_micro: f64,
 }
@@ -77,9 +78,15 @@ impl<'a> Runner<'a> {
         let fastest = (0..50).map(time).fold(f64::INFINITY, f64::min);
         Self {
             options,
+            workers: options.workers[0],
             scale: options.scale,
             spins_per_micro: STEPS as f64 / fastest,
         }
+    }
+
+    /// The same, with another number of workers.
+    pub fn with_workers(self, workers: usize) -> Self {
+        Self { workers, ..self }
     }
 
     /// The same, with every size multiplied once more.
@@ -102,9 +109,9 @@ impl<'a> Runner<'a> {
         let Some(program) = entrant.program(row) else {
             return Ok(None);
         };
-        let (scale, Options { workers, smoke, .. }) = (self.scale, self.options);
-        let workers = row.workers.unwrap_or(*workers);
-        let time_scale = if *smoke { scale } else { 1.0 };
+        let scale = self.scale;
+        let workers = row.workers.unwrap_or(self.workers);
+        let time_scale = if self.options.smoke { scale } else { 1.0 };
         let mut command = Command::new(program.path()?);
         command.arg(row.workload).arg(format!("workers={workers}"));
         for &(key, parameter) in &row.parameters {
