@@ -56,9 +56,10 @@ pub(crate) const BACK_OFF: u64 = MILLISECOND;
 
 // Watching for long polls.
 
-/// The most Ms that sleep in the netpoller at once. With fewer, one that wakes often has to wake
-/// another to take its place. Rows: `tail`.
-const MAX_WATCHERS: usize = 4;
+/// The most Ms that sleep in the netpoller at once. While long polls fill the cores, the kernel may
+/// leave one that wakes behind a poll for milliseconds. The next event then wakes the next, and the
+/// first to get a core takes all the events. Rows: `tail`, `batch`.
+pub(crate) const MAX_WATCHERS: usize = 16;
 /// The monitor's period while it keeps finding Ps at work. Rows: `steady`, `busy`.
 pub(crate) const BUSY_PERIOD: u64 = MILLISECOND;
 /// Its period otherwise. Go's value. Rows: `light`.

@@ -13,7 +13,7 @@ pub(crate) enum Vigilance {
     /// The Ps are at work, and no poll has been long lately. They collect events in batches, and
     /// the monitor finds a long poll at its usual period.
     Busy,
-    /// A poll has been long lately. An M stands by, and the monitor also looks every slice while
+    /// A poll has been long lately. Several Ms stand by, and the monitor also looks every slice while
     /// goroutines are queued behind a poll.
     Alert,
 }
@@ -28,10 +28,10 @@ impl Vigilance {
 
     /// How many Ms may sleep in the netpoller, where the platform allows several.
     pub(crate) fn seats(self, procs: usize, has_idle_p: bool) -> usize {
-        if self.wants_standby() {
-            MAX_WATCHERS.min(procs + 1)
-        } else {
-            has_idle_p.into()
+        match self {
+            Self::Quiet => MAX_WATCHERS.min(procs + 1),
+            Self::Busy => has_idle_p.into(),
+            Self::Alert => MAX_WATCHERS,
         }
     }
 
@@ -98,7 +98,10 @@ mod tests {
     #[test]
     fn a_busy_runtime_has_no_standby_and_no_close_watch() {
         assert_eq!([true, false].map(|idle| Busy.seats(64, idle)), [1, 0]);
-        assert_eq!([1, 64].map(|procs| Quiet.seats(procs, false)), [2, 4]);
+        assert_eq!(
+            [1, 64].map(|procs| Quiet.seats(procs, false)),
+            [2, MAX_WATCHERS]
+        );
         let watches =
             |unwatched, queued| Vigilance::ALL.map(|it| it.needs_close_watch(unwatched, queued));
         assert_eq!(watches(false, false), [false, false, false]);

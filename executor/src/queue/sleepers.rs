@@ -29,13 +29,15 @@ use crate::primitives::sync::atomic::{AtomicUsize, fence};
 /// `watchers` counts those that are seated in its low half, and the calls to them in its high half.
 const CALL: usize = 1 << 16;
 
+type Spares = VecDeque<Arc<Machine>>;
+
 #[derive(Debug)]
 pub(crate) struct Sleepers {
     searching: CachePadded<AtomicUsize>,
     /// The kernel chooses which watcher wakes, so a call is for whichever leaves first.
     watchers: CachePadded<AtomicUsize>,
     /// In shards, by the P that each held last. The warmest is at the back.
-    spares: Box<[CachePadded<Lock<VecDeque<Arc<Machine>>>>]>,
+    spares: Box<[CachePadded<Lock<Spares>>]>,
     /// The shards that are not empty. Each bit changes under its shard's lock.
     has_spares: ProcSet,
 }
@@ -86,6 +88,14 @@ impl Sleepers {
         self.watchers.load(Relaxed) != 0
     }
 
+    pub(crate) fn watcher_count(&self) -> usize {
+        self.watchers.load(Relaxed) % CALL
+    }
+
+    pub(crate) fn has_spare(&self) -> bool {
+        !self.has_spares.is_empty()
+    }
+
     /// Whether a watcher has been called and has not yet left.
     pub(crate) fn has_calls(&self) -> bool {
         self.watchers.load(Relaxed) >= CALL
@@ -93,7 +103,7 @@ impl Sleepers {
 
     /// Whether an M could be woken without starting a thread.
     pub(crate) fn has_any(&self) -> bool {
-        uncalled(self.watchers.load(Relaxed)) > 0 || !self.has_spares.is_empty()
+        uncalled(self.watchers.load(Relaxed)) > 0 || self.has_spare()
     }
 
     /// How many are parked and have not been woken.
@@ -140,7 +150,7 @@ impl Sleepers {
             }
             Place::Spare { shard } => {
                 let is_it = |spare: &Arc<Machine>| spare.id == machine.id;
-                let find = |spares: &VecDeque<_>| spares.iter().rposition(is_it);
+                let find = |spares: &Spares| spares.iter().rposition(is_it);
                 self.take_spare(shard, find).is_none()
             }
         };
@@ -190,7 +200,7 @@ impl Sleepers {
 
     /// A spare before a watcher, so that the netpoller stays watched.
     fn choose(&self) -> Wake {
-        let warmest = |spares: &VecDeque<_>| spares.len().checked_sub(1);
+        let warmest = |spares: &Spares| spares.len().checked_sub(1);
         while let Some(shard) = self.has_spares.iter().next() {
             if let Some(spare) = self.take_spare(shard, warmest) {
                 return Wake::Spare(spare);
@@ -206,7 +216,7 @@ impl Sleepers {
     fn take_spare(
         &self,
         shard: usize,
-        find: impl FnOnce(&VecDeque<Arc<Machine>>) -> Option<usize>,
+        find: impl FnOnce(&Spares) -> Option<usize>,
     ) -> Option<Arc<Machine>> {
         let mut spares = self.spares[shard].lock();
         let position = find(&spares)?;

@@ -57,9 +57,6 @@ impl Background {
 
     /// The monitor's part. A server that has gone to sleep makes way for another.
     pub(super) fn review(&self, scheduler: &Scheduler, now: Nanos) {
-        if self.queued() == 0 {
-            return;
-        }
         let servers = self.0.lock().servers.members().to_vec();
         let asleep = scheduler.rescue.find_asleep(scheduler, servers, now);
         let mut state = self.0.lock();
@@ -75,6 +72,10 @@ impl Background {
     pub(super) fn take(&self, count: usize) -> impl Iterator<Item = Runnable> + use<> {
         let queue = &mut self.0.lock().queue;
         Vec::from_iter(queue.drain(..count.min(queue.len()))).into_iter()
+    }
+
+    pub(super) fn is_served(&self) -> bool {
+        !self.0.lock().servers.members().is_empty()
     }
 
     pub(crate) fn queued(&self) -> usize {

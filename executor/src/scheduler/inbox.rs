@@ -3,6 +3,7 @@
 //! Both end in wakers, which run as user code. The goroutines that those wake are *arrivals*.
 
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use gosched_netpoll::Events;
 
@@ -24,10 +25,12 @@ impl Inbox {
         self.events.is_empty() && !self.has_alarm
     }
 
-    /// Sleeps in the netpoller.
-    pub(super) fn wait(&mut self, core: &Core<'_, '_>) {
-        core.scheduler.netpoller.wait(&mut self.events, None);
+    /// Sleeps in the netpoller. Returns false if nothing has happened for the whole of `timeout`.
+    pub(super) fn wait(&mut self, core: &Core<'_, '_>, timeout: Option<Duration>) -> bool {
+        let deadline = timeout.map(|timeout| Nanos::now().after(timeout));
+        core.scheduler.netpoller.wait(&mut self.events, timeout);
         self.has_alarm |= self.events.take_alarm();
+        !self.is_empty() || deadline.is_none_or(|deadline| Nanos::now() < deadline)
     }
 
     pub(super) fn poll(&mut self, core: &Core<'_, '_>) {

@@ -120,7 +120,7 @@ impl Scheduler {
         drop(all);
         if scheduler.caller.is_none() {
             let started =
-                Monitor::start(&scheduler).and_then(|()| Threads::start_first(&scheduler));
+                Monitor::start(&scheduler).and_then(|()| Threads::start_searcher(&scheduler));
             started.inspect_err(|_| _ = scheduler.shut_down(Duration::ZERO))?;
         }
         Ok(scheduler)

@@ -14,7 +14,7 @@ use super::Scheduler;
 use crate::clock::Nanos;
 use crate::os::timer::ThreadTimer;
 use crate::policy::vigilance::{Load, Vigilance};
-use crate::policy::{ALERT_FOR, BUSY_PERIOD, CPU_RECHECK, PATIENCE, SLICE};
+use crate::policy::{ALERT_FOR, BUSY_PERIOD, CPU_RECHECK, MAX_WATCHERS, PATIENCE, SLICE};
 use crate::primitives::{Lock, Parker};
 use crate::queue::Processor;
 use crate::timer::Alarm;
@@ -124,6 +124,10 @@ impl Monitor {
         self.set_vigilance(Vigilance::Alert);
     }
 
+    pub(super) fn is_alert(&self, now: Nanos) -> bool {
+        now.get() < self.alert_until.load(Relaxed)
+    }
+
     fn set_vigilance(&self, vigilance: Vigilance) {
         if self.vigilance() != vigilance {
             self.vigilance.store(vigilance as u8, Relaxed);
@@ -181,8 +185,7 @@ impl<'s> Rounds<'s> {
     fn look(&mut self, now: Nanos) {
         let (scheduler, monitor) = (self.scheduler, &self.scheduler.monitor);
         self.load = self.load.after_look(scheduler.processors.busy_count() > 0);
-        let is_alert = now.get() < monitor.alert_until.load(Relaxed);
-        monitor.set_vigilance(self.load.vigilance(is_alert));
+        monitor.set_vigilance(self.load.vigilance(monitor.is_alert(now)));
 
         for processor in scheduler.processors.busy() {
             let age = now.since(processor.heartbeat.get());
@@ -223,11 +226,28 @@ impl<'s> Rounds<'s> {
             self.next_review = now.plus(BUSY_PERIOD);
             scheduler.rescue.review(scheduler, now);
             scheduler.background.review(scheduler, now);
+            if scheduler.background.is_served() {
+                scheduler.monitor.raise_alert(now);
+            }
+            let netpoller = &scheduler.netpoller;
+            if self.has_computing_threads()
+                && scheduler.monitor.is_alert(now)
+                && netpoller.allows_many_waiters()
+                && netpoller.has_sources()
+                && scheduler.sleepers.watcher_count() + scheduler.sleepers.searching()
+                    < MAX_WATCHERS
+            {
+                scheduler.add_watcher();
+            }
         }
         if now >= self.next_cpu_check {
             self.next_cpu_check = now.plus(CPU_RECHECK);
             scheduler.follow_cpus();
         }
+    }
+
+    fn has_computing_threads(&self) -> bool {
+        self.scheduler.rescue.has_overruns() || self.scheduler.background.is_served()
     }
 
     /// `None` if the runtime is idle.
@@ -248,14 +268,15 @@ impl<'s> Rounds<'s> {
         if scheduler.background.queued() > 0 {
             return Some(now.plus(BUSY_PERIOD));
         }
-        let is_idle = !monitor.saw_activity.swap(false, Relaxed)
-            && self.load.is_idle()
-            && !(is_busy || has_queued_work || scheduler.needs_watcher())
-            && !scheduler.rescue.has_overruns();
+        let is_active = monitor.saw_activity.swap(false, Relaxed)
+            || is_busy
+            || has_queued_work
+            || scheduler.needs_watcher()
+            || self.has_computing_threads();
         // A poll is reported only if it is seen.
         let threshold = scheduler.config.reporter.threshold();
         let for_reports =
             threshold.map_or(Nanos::NEVER, |it| now.after(it / 3).max(now.plus(SLICE)));
-        (!is_idle).then(|| now.plus(self.load.period()).min(for_reports))
+        (is_active || !self.load.is_idle()).then(|| now.plus(self.load.period()).min(for_reports))
     }
 }

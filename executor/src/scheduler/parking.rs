@@ -130,19 +130,13 @@ fn sleep(core: &mut Core<'_, '_>, inbox: &mut Inbox, may_watch: bool) -> Reason 
         }
     });
 
+    let patience =
+        (scheduler.threads.extra(scheduler) > 0).then(|| Duration::from_nanos(ALERT_FOR));
     let is_unneeded = match place {
         _ if scheduler.has_work_for_a_sleeper() || scheduler.needs_watcher() => false,
         _ if scheduler.is_closing() => true,
-        Place::Watcher => {
-            inbox.wait(core);
-            false
-        }
-        Place::Spare { .. } => {
-            let has_extra = scheduler.threads.has_extra(scheduler);
-            !machine
-                .parker
-                .park_for(has_extra.then_some(Duration::from_nanos(ALERT_FOR)))
-        }
+        Place::Watcher => !inbox.wait(core, patience),
+        Place::Spare { .. } => !machine.parker.park_for(patience),
     };
 
     let was_woken = sleepers.unpark(machine, place);

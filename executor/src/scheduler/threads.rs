@@ -8,8 +8,10 @@ use std::thread::{self, JoinHandle};
 
 use super::worker::Worker;
 use super::{Local, Scheduler, context};
+use crate::clock::Nanos;
 use crate::os::probe::Probe;
 use crate::panic::{self, Panic};
+use crate::policy::MAX_WATCHERS;
 use crate::primitives::{Contention, Lock, Parker};
 use crate::queue::{Counters, Machine, ThreadView};
 
@@ -36,9 +38,14 @@ struct Roster {
 }
 
 impl Threads {
-    pub(super) fn start_first(scheduler: &Scheduler) -> io::Result<()> {
+    /// Like [`Self::start`], but counts the M itself.
+    pub(super) fn start_searcher(scheduler: &Scheduler) -> io::Result<bool> {
         scheduler.sleepers.start_searching();
-        Self::start(scheduler).map(drop)
+        let started = Self::start(scheduler);
+        if !matches!(started, Ok(true)) {
+            scheduler.sleepers.stop_searching();
+        }
+        started
     }
 
     /// Starts an M that has been counted as searching. Returns false at `max_threads`.
@@ -98,15 +105,21 @@ impl Threads {
         self.count() < scheduler.config.max_threads && !self.is_refused.load(Relaxed)
     }
 
-    /// Whether there are more Ms than one for each P and one to stand by.
-    pub(super) fn has_extra(&self, scheduler: &Scheduler) -> bool {
-        self.count() > scheduler.processors.procs() + usize::from(scheduler.config.monitor)
+    /// How many Ms there are beyond one for each P and one to stand by.
+    pub(super) fn extra(&self, scheduler: &Scheduler) -> usize {
+        let usual = scheduler.processors.procs() + usize::from(scheduler.config.monitor);
+        self.count().saturating_sub(usual)
     }
 
-    /// Lets an M go if it is extra, or if the runtime is closing.
+    /// Lets an M go if it is not wanted as a watcher either, or if the runtime is closing.
     pub(super) fn try_retire(&self, scheduler: &Scheduler, machine: &Machine) -> bool {
+        let kept = if scheduler.monitor.is_alert(Nanos::now()) {
+            MAX_WATCHERS
+        } else {
+            0
+        };
         let mut roster = self.roster.lock();
-        let may_go = scheduler.is_closing() || self.has_extra(scheduler);
+        let may_go = scheduler.is_closing() || self.extra(scheduler) > kept;
         if may_go {
             self.strike(&mut roster, machine);
         }

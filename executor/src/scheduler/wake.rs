@@ -133,6 +133,15 @@ impl Scheduler {
         self.wake_if_needed();
     }
 
+    /// Has one more M sleep in the netpoller.
+    pub(super) fn add_watcher(&self) {
+        if self.sleepers.has_spare() {
+            self.wake_one();
+        } else if !Threads::start_searcher(self).is_ok_and(|started| started) {
+            self.wake_if_needed();
+        }
+    }
+
     /// Whether a wake-up would find an M, or could start one.
     pub(super) fn has_thread_to_spare(&self) -> bool {
         self.sleepers.has_any() || self.threads.count() < self.config.max_threads
