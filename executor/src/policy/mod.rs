@@ -62,16 +62,21 @@ pub(crate) const BACK_OFF: u64 = MILLISECOND;
 pub(crate) const MAX_WATCHERS: usize = 16;
 /// The monitor's period while it keeps finding Ps at work. Rows: `steady`, `busy`.
 pub(crate) const BUSY_PERIOD: u64 = MILLISECOND;
-/// Its period otherwise. Go's value. Rows: `light`.
+/// Its period otherwise, while goroutines are queued behind polls. Go's value.
 const QUIET_PERIOD: u64 = 10 * MILLISECOND;
+/// Its period while none is. Two of these make the runtime idle. Rows: `light`.
+const IDLE_PERIOD: u64 = 40 * MILLISECOND;
 /// The monitor's count of looks that found a P at work, at which the runtime is busy. Rows: `echo`.
 const BUSY_LOAD: u8 = 4;
-/// How long the runtime stays alert after a long poll, and keeps the spare threads that it took.
-/// Rows: `rare-block`.
-pub(crate) const ALERT_FOR: u64 = 3_000 * MILLISECOND;
+/// How long the runtime stays alert after a long poll. Long polls that are rarer than this each
+/// cost a busy period, which is under 1% of the time. Rows: `rare-block`, `http`.
+pub(crate) const ALERT_FOR: u64 = 200 * MILLISECOND;
 
 // Threads.
 
+/// How many long polls in a row, each ending in a yield, mark a goroutine as long. One is not
+/// enough: a connection's next request can wake it just before a long one ends. Rows: `batch`.
+pub(crate) const LONG_YIELDS: u8 = 2;
 /// How many long polls in a row mark the goroutines of a spawn site as long. Rows: `compute`.
 pub(crate) const LONG_STREAK: u8 = 8;
 /// How many threads may want each CPU before computing polls keep their Ps. Rows: `capacity`.
@@ -79,8 +84,9 @@ const THREADS_PER_CPU: usize = 8;
 /// How long a full quota of threads may go without any of their polls ending before it doubles.
 /// What they wait for may be queued behind them. Rows: `compute-100ms`.
 pub(crate) const PATIENCE: u64 = 500 * MILLISECOND;
-/// How often a default number of Ps is checked against the CPUs. Go's value.
-pub(crate) const CPU_RECHECK: u64 = 1_000 * MILLISECOND;
+/// How long an extra M waits for work before it retires, and how often a default number of Ps is
+/// checked against the CPUs. Go's value for the second.
+pub(crate) const UPKEEP: u64 = 1_000 * MILLISECOND;
 
 /// The most Ps that a runtime can have. It is a limit of the design, not a matter of tuning.
 pub(crate) const MAX_PROCS: usize = 1024;

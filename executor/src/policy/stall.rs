@@ -41,11 +41,18 @@ impl Stall {
         }
     }
 
+    /// Whether it is known to last by its own doing.
+    pub(crate) fn is_long(&self) -> bool {
+        self.usage(self.latest.at, self.latest.cpu).was_long()
+    }
+
     /// What the poll used from the first look until it ended, at `now` and with `cpu` on its clock.
     pub(crate) fn usage(&self, now: Nanos, cpu: Option<u64>) -> Usage {
         Usage {
             elapsed: now.since(self.first.at),
-            cpu: cpu.zip(self.first.cpu).map(|(end, start)| end - start),
+            cpu: cpu
+                .zip(self.first.cpu)
+                .map(|(end, start)| end.saturating_sub(start)),
             slept: self.latest.state == ThreadState::Asleep,
         }
     }

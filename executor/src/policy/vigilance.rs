@@ -4,7 +4,7 @@
 //! free until events come often, and then costs a wake-up for each. Or the monitor can look every
 //! slice, which costs a tenth of a core. A runtime that is busy with short polls pays for neither.
 
-use super::{BUSY_LOAD, BUSY_PERIOD, MAX_WATCHERS, QUIET_PERIOD};
+use super::{BUSY_LOAD, BUSY_PERIOD, IDLE_PERIOD, MAX_WATCHERS, QUIET_PERIOD, SLICE};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Vigilance {
@@ -35,9 +35,24 @@ impl Vigilance {
         }
     }
 
-    /// Whether something could be waiting behind a poll which only the monitor would notice.
-    pub(crate) fn needs_close_watch(self, is_unwatched: bool, has_queued_work: bool) -> bool {
-        self.wants_standby() && is_unwatched || self == Self::Alert && has_queued_work
+    /// How soon the monitor should look, once a goroutine is queued behind a poll.
+    pub(crate) fn patience(self) -> u64 {
+        match self {
+            Self::Quiet => QUIET_PERIOD,
+            Self::Busy => BUSY_PERIOD,
+            Self::Alert => SLICE,
+        }
+    }
+
+    /// How soon it should look, for what may be waiting that only it would notice.
+    pub(crate) fn period(self, is_unwatched: bool, has_queued_work: bool) -> u64 {
+        if is_unwatched && self.wants_standby() {
+            SLICE
+        } else if has_queued_work {
+            self.patience()
+        } else {
+            IDLE_PERIOD
+        }
     }
 }
 
@@ -69,7 +84,7 @@ impl Load {
     /// The monitor's usual period.
     pub(crate) fn period(self) -> u64 {
         if self.is_idle() {
-            QUIET_PERIOD
+            IDLE_PERIOD
         } else {
             BUSY_PERIOD
         }
@@ -89,7 +104,7 @@ mod tests {
             })
         };
         assert_eq!(after(10).vigilance(false), Quiet);
-        assert_eq!(after(10).period(), QUIET_PERIOD);
+        assert_eq!(after(10).period(), IDLE_PERIOD);
         assert_eq!(after(2).vigilance(false), Busy);
         assert_eq!(after(2).period(), BUSY_PERIOD);
         assert_eq!(after(2).vigilance(true), Alert);
@@ -103,7 +118,7 @@ mod tests {
             [2, MAX_WATCHERS]
         );
         let watches =
-            |unwatched, queued| Vigilance::ALL.map(|it| it.needs_close_watch(unwatched, queued));
+            |unwatched, queued| Vigilance::ALL.map(|it| it.period(unwatched, queued) == SLICE);
         assert_eq!(watches(false, false), [false, false, false]);
         assert_eq!(watches(false, true), [false, false, true]);
         assert_eq!(watches(true, false), [true, false, true]);

@@ -22,10 +22,8 @@ impl<'a, 's> Announcement<'a, 's> {
         let (scheduler, announced) = (local.scheduler, &local.machine.announced);
         let is_nested = announced.load(Relaxed);
         announced.store(true, Relaxed);
-        if !scheduler.monitor.is_close() && local.processor().has_queued_work()
-            || !scheduler.config.monitor
-            || local.lane.is_some()
-        {
+        // A runtime without a monitor is always quiet.
+        if scheduler.monitor.is_quiet() | local.lane.is_some() {
             Self::tell(local, is_nested);
         }
         Self { local, is_nested }
@@ -36,10 +34,10 @@ impl<'a, 's> Announcement<'a, 's> {
         if let Some(lane) = local.lane.filter(|_| !is_nested) {
             lane.begin_blocking();
         }
-        if local.scheduler.config.monitor {
-            local.scheduler.monitor.watch_closely();
-        } else {
+        if !local.scheduler.config.monitor {
             local.release();
+        } else if local.processor().has_queued_work() {
+            local.scheduler.monitor.look_soon();
         }
     }
 

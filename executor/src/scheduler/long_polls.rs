@@ -8,6 +8,8 @@
 //! The second does not apply to an arrival while there are threads to spare: the last request on a
 //! connection says nothing of the next.
 
+use std::time::Duration;
+
 use super::background::Background;
 use super::core::Core;
 use super::local::Activity;
@@ -15,10 +17,8 @@ use super::{BlockKind, Blocked, Scheduler};
 use crate::clock::Nanos;
 use crate::goroutine::{Goroutine, Runnable};
 use crate::os::probe::{ThreadState, cpu_time_of_this_thread, sleeps_of_this_thread};
+use crate::policy::LONG_YIELDS;
 use crate::policy::stall::{Stall, Usage};
-
-/// One is not enough: a connection's next request can wake it just before a long one ends.
-const BATCH_YIELDS: u8 = 2;
 
 #[inline(always)]
 pub(super) fn is_suspect(scheduler: &Scheduler, goroutine: &Goroutine) -> bool {
@@ -31,7 +31,7 @@ pub(super) fn run_suspect(core: &mut Core<'_, '_>, runnable: Runnable) {
     let scheduler = core.scheduler;
     let (site, long_yields) = (runnable.metadata().site, runnable.metadata().long_yields());
     let is_exempt = || core.order.serves_arrival() && scheduler.rescue.has_room(scheduler);
-    let is_long = long_yields >= BATCH_YIELDS || scheduler.sites.is_long(site) && !is_exempt();
+    let is_long = long_yields >= LONG_YIELDS || scheduler.sites.is_long(site) && !is_exempt();
     if is_long && Background::is_open(scheduler) {
         return serve_background(core, runnable);
     }
@@ -108,15 +108,12 @@ fn poll_in_background(core: &mut Core<'_, '_>, runnable: Runnable) -> Option<Run
     if !is_announced && usage.was_long() {
         report(core, usage, usage.elapsed, sleeps.is_some());
     }
-    yielded.inspect(|it| it.metadata().set_long_yields(BATCH_YIELDS))
+    yielded.inspect(|it| it.metadata().set_long_yields(LONG_YIELDS))
 }
 
 /// Tells whoever has asked about the poll that has just ended.
 fn report(core: &mut Core<'_, '_>, usage: Usage, nanos: u64, is_kind_known: bool) {
-    let (reporter, duration) = (
-        &core.scheduler.config.reporter,
-        std::time::Duration::from_nanos(nanos),
-    );
+    let (reporter, duration) = (&core.scheduler.config.reporter, Duration::from_nanos(nanos));
     if reporter.threshold().is_some_and(|least| duration >= least)
         && let Some((goroutine, started_at)) = core.local.machine.running.get()
     {

@@ -11,10 +11,11 @@ use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
 
 use super::Scheduler;
+use super::rescue::Stalled;
 use crate::clock::Nanos;
 use crate::os::timer::ThreadTimer;
 use crate::policy::vigilance::{Load, Vigilance};
-use crate::policy::{ALERT_FOR, BUSY_PERIOD, CPU_RECHECK, MAX_WATCHERS, PATIENCE, SLICE};
+use crate::policy::{ALERT_FOR, BUSY_PERIOD, MAX_WATCHERS, PATIENCE, SLICE, UPKEEP};
 use crate::primitives::{Lock, Parker};
 use crate::queue::Processor;
 use crate::timer::Alarm;
@@ -37,8 +38,8 @@ pub(crate) struct Monitor {
     timer: Option<ThreadTimer>,
     alarm: Alarm,
     vigilance: AtomicU8,
-    /// Whether its next look is within a slice.
-    is_close: AtomicBool,
+    /// Whether its next look is too far off for a goroutine that is queued now.
+    wants_notice: AtomicBool,
     /// Whether a P has been taken up since its last look.
     saw_activity: AtomicBool,
     alert_until: AtomicU64,
@@ -51,7 +52,7 @@ impl Monitor {
             timer: is_enabled.then(ThreadTimer::new).transpose()?,
             alarm: Alarm::new(),
             vigilance: AtomicU8::new(Vigilance::Quiet as u8),
-            is_close: AtomicBool::new(false),
+            wants_notice: AtomicBool::new(false),
             saw_activity: AtomicBool::new(false),
             alert_until: AtomicU64::new(0),
             handle: Lock::default(),
@@ -87,11 +88,6 @@ impl Monitor {
         Vigilance::ALL[usize::from(self.vigilance.load(Relaxed))]
     }
 
-    #[inline(always)]
-    pub(super) fn is_close(&self) -> bool {
-        self.is_close.load(Relaxed)
-    }
-
     /// Call after taking up a P.
     pub(super) fn note_activity(&self, now: Nanos) {
         if !self.saw_activity.load(Relaxed) {
@@ -105,17 +101,31 @@ impl Monitor {
     /// Call after queueing a goroutine behind a poll.
     #[inline(always)]
     pub(super) fn note_queued_work(&self) {
-        if self.vigilance.load(Relaxed) == Vigilance::Alert as u8 && !self.is_close() {
-            self.watch_closely();
+        if self.wants_notice.load(Relaxed) {
+            self.take_notice();
+        }
+    }
+
+    #[cold]
+    fn take_notice(&self) {
+        if self.wants_notice.swap(false, Relaxed) {
+            self.look_by(Nanos::now().plus(self.vigilance().patience()));
         }
     }
 
     /// Asks for a look in a slice.
-    #[cold]
     pub(super) fn watch_closely(&self) {
-        if !self.is_close() && !self.is_close.swap(true, Relaxed) {
-            self.look_by(Nanos::now().plus(SLICE));
-        }
+        self.look_by(Nanos::now().plus(SLICE));
+    }
+
+    /// Asks for a look as soon as a busy runtime would get one.
+    pub(super) fn look_soon(&self) {
+        self.look_by(Nanos::now().plus(BUSY_PERIOD));
+    }
+
+    #[inline(always)]
+    pub(super) fn is_quiet(&self) -> bool {
+        self.vigilance.load(Relaxed) == Vigilance::Quiet as u8
     }
 
     /// Call on finding that a poll was long.
@@ -131,6 +141,7 @@ impl Monitor {
     fn set_vigilance(&self, vigilance: Vigilance) {
         if self.vigilance() != vigilance {
             self.vigilance.store(vigilance as u8, Relaxed);
+            self.wants_notice.store(true, Relaxed);
         }
     }
 
@@ -145,6 +156,8 @@ impl Monitor {
 struct Rounds<'s> {
     scheduler: &'s Scheduler,
     load: Load,
+    /// When it last took a P, with goroutines queued, from a thread that was asleep.
+    last_sleeper: Nanos,
     next_review: Nanos,
     next_cpu_check: Nanos,
 }
@@ -154,8 +167,9 @@ impl<'s> Rounds<'s> {
         Self {
             scheduler,
             load: Load::default(),
+            last_sleeper: Nanos::ZERO,
             next_review: Nanos::ZERO,
-            next_cpu_check: Nanos::now().plus(CPU_RECHECK),
+            next_cpu_check: Nanos::now().plus(UPKEEP),
         }
     }
 
@@ -163,7 +177,7 @@ impl<'s> Rounds<'s> {
         let (scheduler, monitor) = (self.scheduler, &self.scheduler.monitor);
         while let Some(timer) = &monitor.timer {
             monitor.alarm.clear();
-            monitor.is_close.store(false, Relaxed);
+            monitor.wants_notice.store(true, Relaxed);
             if scheduler.is_closing() {
                 return;
             }
@@ -187,22 +201,28 @@ impl<'s> Rounds<'s> {
         self.load = self.load.after_look(scheduler.processors.busy_count() > 0);
         monitor.set_vigilance(self.load.vigilance(monitor.is_alert(now)));
 
+        let limit = self.stall_limit(now);
         for processor in scheduler.processors.busy() {
-            let age = now.since(processor.heartbeat.get());
-            // A watcher takes the P when an event needs it. But a poll that may never end, such as
-            // a read of stdin, must not keep the monitor awake.
-            let is_wanted = || {
-                processor.has_queued_work()
-                    || !scheduler.global.is_empty()
-                    || !scheduler.sleepers.has_watcher()
-                    || age >= PATIENCE
-            };
-            if age >= SLICE {
-                let may_take = is_wanted() && scheduler.has_thread_to_spare();
-                match (scheduler.rescue).take_if_stalled(scheduler, processor, now, may_take) {
-                    Some(permit) => scheduler.pass_on(permit),
-                    None => self.share(processor),
+            let Some(stalled) = Stalled::find(scheduler, processor, now, limit) else {
+                if now.since(processor.heartbeat.get()) >= SLICE {
+                    self.share(processor);
                 }
+                continue;
+            };
+            // An idle P can do the work, and a watcher takes this one when an event needs it. But a
+            // poll that may never end, such as a read of stdin, must not keep the monitor awake.
+            let has_work = processor.has_queued_work() || !scheduler.global.is_empty();
+            let is_wanted = (has_work || !scheduler.sleepers.has_watcher())
+                && !scheduler.processors.has_idle()
+                || now.since(stalled.stall.since) >= PATIENCE;
+            match (is_wanted && scheduler.has_thread_to_spare()).then(|| stalled.take(scheduler)) {
+                Some(Some(permit)) => {
+                    if has_work && !stalled.stall.wants_cpu() {
+                        self.last_sleeper = now;
+                    }
+                    scheduler.pass_on(permit);
+                }
+                _ => self.share(processor),
             }
         }
         if scheduler.processors.busy_count() == 0 {
@@ -241,7 +261,7 @@ impl<'s> Rounds<'s> {
             }
         }
         if now >= self.next_cpu_check {
-            self.next_cpu_check = now.plus(CPU_RECHECK);
+            self.next_cpu_check = now.plus(UPKEEP);
             scheduler.follow_cpus();
         }
     }
@@ -257,26 +277,39 @@ impl<'s> Rounds<'s> {
         let has_queued_work =
             !scheduler.global.is_empty() || busy().any(Processor::has_queued_work);
         let is_busy = busy().next().is_some();
-        if is_busy
-            && (monitor.vigilance()).needs_close_watch(scheduler.is_unwatched(), has_queued_work)
-        {
-            monitor.is_close.store(true, Relaxed);
-            let stalls = busy().map(|processor| processor.heartbeat.get().plus(SLICE));
-            let first = stalls.filter(|&time| time > now).min();
-            return Some(first.unwrap_or(now.plus(SLICE)).max(now.plus(SLICE / 2)));
+        let vigilance = monitor.vigilance();
+        let mut period = vigilance.period(is_busy && scheduler.is_unwatched(), has_queued_work);
+        if period == SLICE {
+            // When the first of the polls in progress will have lasted.
+            let limit = self.stall_limit(now);
+            let left = busy().map(|processor| processor.heartbeat.get().plus(limit).since(now));
+            period = (left.filter(|&left| left > 0).min().unwrap_or(limit)).max(limit / 2);
         }
+        period = period.min(self.load.period());
         if scheduler.background.queued() > 0 {
-            return Some(now.plus(BUSY_PERIOD));
+            period = period.min(BUSY_PERIOD);
+        }
+        // A poll is reported only if it is seen.
+        if let Some(threshold) = scheduler.config.reporter.threshold() {
+            period = period.min(now.after(threshold / 3).since(now).max(SLICE));
+        }
+        if period <= vigilance.patience() {
+            monitor.wants_notice.store(false, Relaxed);
         }
         let is_active = monitor.saw_activity.swap(false, Relaxed)
             || is_busy
             || has_queued_work
             || scheduler.needs_watcher()
             || self.has_computing_threads();
-        // A poll is reported only if it is seen.
-        let threshold = scheduler.config.reporter.threshold();
-        let for_reports =
-            threshold.map_or(Nanos::NEVER, |it| now.after(it / 3).max(now.plus(SLICE)));
-        (is_active || !self.load.is_idle()).then(|| now.plus(self.load.period()).min(for_reports))
+        (is_active || !self.load.is_idle()).then(|| now.plus(period))
+    }
+
+    /// How long a poll may keep its P. Those behind one that slept are likely to sleep too.
+    fn stall_limit(&self, now: Nanos) -> u64 {
+        if now.since(self.last_sleeper) < BUSY_PERIOD {
+            SLICE / 4
+        } else {
+            SLICE
+        }
     }
 }

@@ -5,8 +5,9 @@ use std::{hint, mem, thread};
 
 use super::core::Core;
 use super::inbox::{self, Inbox};
+use super::rescue::Stalled;
 use crate::clock::Nanos;
-use crate::policy::{ALERT_FOR, SPIN};
+use crate::policy::{SLICE, SPIN, UPKEEP};
 use crate::queue::{Permit, Place};
 
 #[derive(Debug, Default)]
@@ -97,11 +98,7 @@ fn find_processor<'s>(core: &Core<'_, 's>, has_events: bool, now: Nanos) -> Opti
         return idle;
     }
     let mut busy = scheduler.processors.busy();
-    busy.find_map(|processor| {
-        scheduler
-            .rescue
-            .take_if_stalled(scheduler, processor, now, true)
-    })
+    busy.find_map(|processor| Stalled::find(scheduler, processor, now, SLICE)?.take(scheduler))
 }
 
 /// Why a sleep ended.
@@ -130,8 +127,7 @@ fn sleep(core: &mut Core<'_, '_>, inbox: &mut Inbox, may_watch: bool) -> Reason 
         }
     });
 
-    let patience =
-        (scheduler.threads.extra(scheduler) > 0).then(|| Duration::from_nanos(ALERT_FOR));
+    let patience = (scheduler.threads.extra(scheduler) > 0).then(|| Duration::from_nanos(UPKEEP));
     let is_unneeded = match place {
         _ if scheduler.has_work_for_a_sleeper() || scheduler.needs_watcher() => false,
         _ if scheduler.is_closing() => true,

@@ -14,9 +14,75 @@ use super::{BlockKind, Scheduler};
 use crate::clock::Nanos;
 use crate::os::cpus;
 use crate::os::probe::ThreadState;
-use crate::policy::{SLICE, stall};
+use crate::policy::stall::{self, Stall};
 use crate::primitives::Lock;
 use crate::queue::{Machine, Permit, PollId, Processor};
+
+/// A poll that has lasted, and still has its P.
+pub(super) struct Stalled<'s> {
+    processor: &'s Processor,
+    machine: Arc<Machine>,
+    poll: PollId,
+    pub(super) stall: Stall,
+}
+
+impl<'s> Stalled<'s> {
+    /// Looks at the poll on `processor`, if that has lasted for `limit`, and learns from it.
+    pub(super) fn find(
+        scheduler: &Scheduler,
+        processor: &'s Processor,
+        now: Nanos,
+        limit: u64,
+    ) -> Option<Self> {
+        let stale_heartbeat =
+            || Some(processor.heartbeat.get()).filter(|&it| now.since(it) >= limit);
+        stale_heartbeat()?;
+        let machine = processor.holder()?;
+        let poll = machine.status.poll()?;
+        // Read again, in case that is a later poll.
+        let stall = machine.examine(poll, stale_heartbeat()?, now)?;
+
+        let site = machine.running.get().map(|(_, site)| site);
+        if stall.latest.state == ThreadState::Asleep {
+            site.inspect(|site| scheduler.sites.forget(site));
+        } else if stall.previous.is_none() {
+            site.inspect(|site| scheduler.sites.note_long(site));
+        }
+        if stall.is_long() {
+            scheduler.monitor.raise_alert(now);
+        }
+        Some(Self {
+            processor,
+            machine,
+            poll,
+            stall,
+        })
+    }
+
+    /// Takes its P, unless it has ended, or would be one overrun too many.
+    pub(super) fn take(&self, scheduler: &Scheduler) -> Option<Permit<'s>> {
+        let (rescue, machine, stall) = (&scheduler.rescue, &self.machine, self.stall);
+        let admit =
+            || (rescue.overruns.lock()).admit(machine, rescue.limit(scheduler), stall.latest.at);
+        if stall.wants_cpu() && !admit() {
+            return None;
+        }
+        let kind = match stall.latest.state {
+            _ if stall.announced => BlockKind::Announced,
+            ThreadState::Asleep => BlockKind::Asleep,
+            ThreadState::Runnable => BlockKind::Computing,
+            ThreadState::Unknown => BlockKind::Unknown,
+        };
+        let permit = rescue.take(self.processor, machine, self.poll, kind);
+        if permit.is_none() && !machine.status.is_detached() {
+            rescue.end_overrun(machine);
+        } else if machine.running.get().is_none() {
+            // It is stuck in a waker, perhaps halfway through answering the timers' alarm.
+            (scheduler.processors.all()).for_each(|it| scheduler.timer_watch.cover(scheduler, it));
+        }
+        permit
+    }
+}
 
 #[derive(Debug)]
 pub(crate) struct Rescue {
@@ -32,50 +98,6 @@ impl Rescue {
             cpus: cpus::num_cpu(),
             hand_offs: Default::default(),
         }
-    }
-
-    /// Learns from the P's poll if that has lasted, and then takes the P if the caller `may_take` it.
-    pub(super) fn take_if_stalled<'s>(
-        &self,
-        scheduler: &Scheduler,
-        processor: &'s Processor,
-        now: Nanos,
-        may_take: bool,
-    ) -> Option<Permit<'s>> {
-        let stale_heartbeat =
-            || Some(processor.heartbeat.get()).filter(|&it| now.since(it) >= SLICE);
-        stale_heartbeat()?;
-        let machine = processor.holder()?;
-        let poll = machine.status.poll()?;
-        // Read again, in case that is a later poll.
-        let stall = machine.examine(poll, stale_heartbeat()?, now)?;
-
-        let site = machine.running.get().map(|(_, site)| site);
-        if stall.latest.state == ThreadState::Asleep {
-            site.inspect(|site| scheduler.sites.forget(site));
-            scheduler.monitor.raise_alert(now);
-        } else if stall.previous.is_none() {
-            site.inspect(|site| scheduler.sites.note_long(site));
-        }
-
-        let admit = || (self.overruns.lock()).admit(&machine, self.limit(scheduler), now);
-        if !may_take || stall.wants_cpu() && !admit() {
-            return None;
-        }
-        let kind = match stall.latest.state {
-            _ if stall.announced => BlockKind::Announced,
-            ThreadState::Asleep => BlockKind::Asleep,
-            ThreadState::Runnable => BlockKind::Computing,
-            ThreadState::Unknown => BlockKind::Unknown,
-        };
-        let permit = self.take(processor, &machine, poll, kind);
-        if permit.is_none() && !machine.status.is_detached() {
-            self.end_overrun(&machine);
-        } else if site.is_none() {
-            // It is stuck in a waker, perhaps halfway through answering the timers' alarm.
-            (scheduler.processors.all()).for_each(|it| scheduler.timer_watch.cover(scheduler, it));
-        }
-        permit
     }
 
     /// Takes the P from `machine`, unless that has moved on from `poll`.
@@ -123,6 +145,9 @@ impl Rescue {
     ) -> Vec<Arc<Machine>> {
         machines.retain(|machine| {
             let stall = (machine.status.poll()).and_then(|poll| machine.examine(poll, now, now));
+            if stall.is_some_and(|stall| stall.is_long()) {
+                scheduler.monitor.raise_alert(now);
+            }
             stall.is_some_and(|stall| !stall.wants_cpu())
         });
         let sites = machines.iter().filter_map(|machine| machine.running.get());

@@ -46,7 +46,7 @@ impl TimerWatch {
         }
     }
 
-    /// Answers the alarm: lets `fire` at each covered P, and covers it again.
+    /// Answers the alarm: lets `fire` at each covered P that is idle or stuck, and covers it again.
     pub(super) fn answer(
         &self,
         scheduler: &Scheduler,
@@ -55,8 +55,11 @@ impl TimerWatch {
     ) {
         self.alarm.clear();
         for processor in self.take_covered(scheduler) {
-            fire(processor);
-            if !scheduler.processors.is_busy(processor.index) {
+            let is_held = scheduler.processors.is_busy(processor.index);
+            if !is_held || now.since(processor.heartbeat.get()) >= SLICE {
+                fire(processor);
+            }
+            if !is_held {
                 self.cover(scheduler, processor);
             } else if scheduler.monitor.vigilance().wants_standby() {
                 // In case it sticks in a poll. It gets a slice to serve them itself.
