@@ -51,7 +51,7 @@ const MOVE_COST: u64 = 500;
 const COLLISION_WEIGHT: u64 = 3;
 /// The most that a worker's gains or losses from sharing add up to. Rows: `fan-in`, `compute`.
 const MAX_BALANCE: u64 = 50 * MICROSECOND;
-/// How long a P is not woken to steal, after sharing has cost more than it gained. Rows: `spawn`.
+/// The longest that a P is not woken to steal, after sharing has cost more than it gained. Rows: `spawn`.
 pub(crate) const BACK_OFF: u64 = MILLISECOND;
 
 // Watching for long polls.

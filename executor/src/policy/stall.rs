@@ -1,9 +1,9 @@
 //! What to make of a poll that lasts.
 //!
-//! It loses its P whatever the reason. The reason matters only for how many such threads there may
-//! be: any number can sleep, but more that want a CPU would only slow each other down.
+//! For an event it loses its P, whatever it is doing. That matters for how many such threads there
+//! may be: any number can sleep, but more that want a CPU would only slow each other down.
 
-use super::{QUIET_PERIOD, SLICE, THREADS_PER_CPU};
+use super::{PATIENCE, QUIET_PERIOD, SLICE, THREADS_PER_CPU};
 use crate::clock::Nanos;
 use crate::os::probe::ThreadState;
 
@@ -29,7 +29,30 @@ pub(crate) struct Look {
     pub(crate) cpu: Option<u64>,
 }
 
+/// What a poll may be holding up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Demand {
+    /// Nothing yet. If an event comes, the watcher that it wakes takes the P.
+    Nothing,
+    Goroutines,
+    /// Sockets, timers, or work from another thread.
+    Events,
+}
+
 impl Stall {
+    /// Whether the monitor should take its P now.
+    pub(crate) fn should_lose_p(&self, demand: Demand, has_idle_p: bool) -> bool {
+        // One that may never end, such as a read of stdin, must not keep the monitor awake.
+        let may_never_end = self.latest.at.since(self.since) >= PATIENCE && self.is_long();
+        let is_in_the_way = match demand {
+            Demand::Nothing => false,
+            // Another thread would do no better than one that is only descheduled.
+            Demand::Goroutines => self.is_long(),
+            Demand::Events => true,
+        };
+        may_never_end || is_in_the_way && !has_idle_p
+    }
+
     /// Whether its thread competes for the CPUs. Where the OS does not say, it does until its CPU
     /// clock stands still, or without such a clock, until it has lasted for a while.
     pub(crate) fn wants_cpu(&self) -> bool {
@@ -43,7 +66,7 @@ impl Stall {
 
     /// Whether it is known to last by its own doing.
     pub(crate) fn is_long(&self) -> bool {
-        self.usage(self.latest.at, self.latest.cpu).was_long()
+        !self.wants_cpu() || self.usage(self.latest.at, self.latest.cpu).was_long()
     }
 
     /// What the poll used from the first look until it ended, at `now` and with `cpu` on its clock.
@@ -115,6 +138,74 @@ mod tests {
                 latest: look(cpu),
             };
             assert_eq!(stall.wants_cpu(), wants, "{case}");
+        }
+    }
+
+    #[test]
+    fn who_loses_its_p() {
+        use Demand::{Events, Goroutines, Nothing};
+        for (case, state, cpu, age, demand, has_idle_p, loses) in [
+            (
+                "an event, descheduled",
+                Runnable,
+                0,
+                SLICE,
+                Events,
+                false,
+                true,
+            ),
+            (
+                "an event, and an idle P",
+                Asleep,
+                0,
+                SLICE,
+                Events,
+                true,
+                false,
+            ),
+            (
+                "goroutines, descheduled",
+                Runnable,
+                0,
+                PATIENCE,
+                Goroutines,
+                false,
+                false,
+            ),
+            (
+                "goroutines, computing",
+                Runnable,
+                SLICE,
+                SLICE,
+                Goroutines,
+                false,
+                true,
+            ),
+            (
+                "goroutines, asleep",
+                Asleep,
+                0,
+                SLICE,
+                Goroutines,
+                false,
+                true,
+            ),
+            ("nothing waits", Asleep, 0, SLICE, Nothing, false, false),
+            ("it may never end", Asleep, 0, PATIENCE, Nothing, true, true),
+        ] {
+            let look = |at, cpu| Look {
+                at: Nanos::new(at),
+                state,
+                cpu: Some(cpu),
+            };
+            let stall = Stall {
+                since: Nanos::ZERO,
+                announced: false,
+                first: look(0, 0),
+                previous: None,
+                latest: look(age, cpu),
+            };
+            assert_eq!(stall.should_lose_p(demand, has_idle_p), loses, "{case}");
         }
     }
 

@@ -16,7 +16,6 @@ use crossbeam_utils::CachePadded;
 
 use super::{Machine, Permit, ProcSet, Processor};
 use crate::clock::Nanos;
-use crate::policy::BACK_OFF;
 use crate::primitives::Lock;
 use crate::primitives::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use crate::primitives::sync::atomic::{AtomicUsize, fence};
@@ -162,11 +161,13 @@ impl Processors {
         self.file(permit.index);
     }
 
-    /// Keeps a P that is about to be released from being woken to steal, for a while. The more
-    /// Ps do so the longer it is, so that many disturb the busy ones no more often than one would.
-    pub(crate) fn back_off(&self, permit: &Permit<'_>, now: Nanos) {
-        let length = BACK_OFF * (self.backed_off.len() as u64 + 1);
-        permit.backs_off_until.set(now.plus(length));
+    pub(crate) fn backed_off_count(&self) -> usize {
+        self.backed_off.len()
+    }
+
+    /// Keeps a P that is about to be released from being woken to steal.
+    pub(crate) fn back_off(&self, permit: &Permit<'_>, until: Nanos) {
+        permit.backs_off_until.set(until);
         self.backed_off.insert(permit.index);
     }
 

@@ -17,8 +17,8 @@ pub(super) struct Core<'a, 's> {
     pub(super) order: Order,
     /// Whether this M is among those that [`Sleepers`](crate::queue::Sleepers) counts as searching.
     pub(super) is_searching: bool,
-    /// Whether it should look for no more work, and park with its P backed off.
-    pub(super) backs_off: bool,
+    /// If it should look for no more work and park, the nanoseconds for which its P backs off.
+    pub(super) back_off: Option<u64>,
 }
 
 impl<'a, 's> Core<'a, 's> {
@@ -30,7 +30,7 @@ impl<'a, 's> Core<'a, 's> {
             permit: None,
             order: Order::new(),
             is_searching: true,
-            backs_off: false,
+            back_off: None,
         }
     }
 
@@ -69,7 +69,6 @@ impl<'a, 's> Core<'a, 's> {
         let offered = self.permit.as_ref().map_or(0, queued).saturating_sub(kept);
         if offered > 0 {
             self.scheduler.offer_work();
-            self.scheduler.monitor.note_queued_work();
         }
     }
 

@@ -118,8 +118,9 @@ impl<'s> Local<'s> {
         self.pace.note_wake(Nanos::now);
         if ring_grew || self.processor().offers_next() {
             self.scheduler.offer_work();
+        } else {
+            self.scheduler.monitor.note_queued_work();
         }
-        self.scheduler.monitor.note_queued_work();
     }
 
     #[inline(never)]

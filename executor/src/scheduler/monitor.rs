@@ -14,8 +14,9 @@ use super::Scheduler;
 use super::rescue::Stalled;
 use crate::clock::Nanos;
 use crate::os::timer::ThreadTimer;
+use crate::policy::stall::Demand;
 use crate::policy::vigilance::{Load, Vigilance};
-use crate::policy::{ALERT_FOR, BUSY_PERIOD, MAX_WATCHERS, PATIENCE, SLICE, UPKEEP};
+use crate::policy::{ALERT_FOR, BUSY_PERIOD, MAX_WATCHERS, SLICE, UPKEEP};
 use crate::primitives::{Lock, Parker};
 use crate::queue::Processor;
 use crate::timer::Alarm;
@@ -101,9 +102,14 @@ impl Monitor {
     /// Call after queueing a goroutine behind a poll.
     #[inline(always)]
     pub(super) fn note_queued_work(&self) {
-        if self.wants_notice.load(Relaxed) {
+        if self.wants_notice() {
             self.take_notice();
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn wants_notice(&self) -> bool {
+        self.wants_notice.load(Relaxed)
     }
 
     #[cold]
@@ -209,15 +215,13 @@ impl<'s> Rounds<'s> {
                 }
                 continue;
             };
-            // An idle P can do the work, and a watcher takes this one when an event needs it. But a
-            // poll that may never end, such as a read of stdin, must not keep the monitor awake.
-            let has_work = processor.has_queued_work() || !scheduler.global.is_empty();
-            let is_wanted = (has_work || !scheduler.sleepers.has_watcher())
-                && !scheduler.processors.has_idle()
-                || now.since(stalled.stall.since) >= PATIENCE;
+            let demand = self.demand(processor, now);
+            let is_wanted = stalled
+                .stall
+                .should_lose_p(demand, scheduler.processors.has_idle());
             match (is_wanted && scheduler.has_thread_to_spare()).then(|| stalled.take(scheduler)) {
                 Some(Some(permit)) => {
-                    if has_work && !stalled.stall.wants_cpu() {
+                    if permit.has_queued_work() && !stalled.stall.wants_cpu() {
                         self.last_sleeper = now;
                     }
                     scheduler.pass_on(permit);
@@ -225,9 +229,28 @@ impl<'s> Rounds<'s> {
                 _ => self.share(processor),
             }
         }
+        if self.timer_overdue_at() <= now
+            && scheduler.processors.has_idle()
+            && scheduler.sleepers.searching() < MAX_WATCHERS
+        {
+            scheduler.wake_one();
+        }
         if scheduler.processors.busy_count() == 0 {
             // In case the OS has refused a thread.
             scheduler.wake_if_needed();
+        }
+    }
+
+    /// What the poll on `processor` may be holding up.
+    fn demand(&self, processor: &Processor, now: Nanos) -> Demand {
+        let scheduler = self.scheduler;
+        let has_own_events = processor.arrivals.len() > 0 || processor.timers.next() <= now;
+        if has_own_events || scheduler.global.has_new_work() || scheduler.is_unwatched() {
+            Demand::Events
+        } else if processor.has_queued_work() || !scheduler.global.is_empty() {
+            Demand::Goroutines
+        } else {
+            Demand::Nothing
         }
     }
 
@@ -249,20 +272,42 @@ impl<'s> Rounds<'s> {
             if scheduler.background.is_served() {
                 scheduler.monitor.raise_alert(now);
             }
-            let netpoller = &scheduler.netpoller;
-            if self.has_computing_threads()
-                && scheduler.monitor.is_alert(now)
-                && netpoller.allows_many_waiters()
-                && netpoller.has_sources()
-                && scheduler.sleepers.watcher_count() + scheduler.sleepers.searching()
-                    < MAX_WATCHERS
-            {
+            let sleepers = &scheduler.sleepers;
+            if sleepers.watcher_count() + sleepers.searching() < self.wanted_watchers(now) {
                 scheduler.add_watcher();
             }
         }
         if now >= self.next_cpu_check {
             self.next_cpu_check = now.plus(UPKEEP);
             scheduler.follow_cpus();
+        }
+    }
+
+    /// How many Ms it sees to having in the netpoller. See [`MAX_WATCHERS`].
+    fn wanted_watchers(&self, now: Nanos) -> usize {
+        let (scheduler, netpoller) = (self.scheduler, &self.scheduler.netpoller);
+        if !(self.has_computing_threads()
+            && scheduler.monitor.is_alert(now)
+            && netpoller.allows_many_waiters())
+        {
+            0
+        } else if netpoller.has_sources() {
+            MAX_WATCHERS
+        } else if scheduler.timer_watch.deadline() != Nanos::NEVER {
+            // One for the timer, and one for each P that it may have to wait for.
+            MAX_WATCHERS.min(scheduler.processors.procs() + 1)
+        } else {
+            0
+        }
+    }
+
+    /// When to wake a second M for the next timer. The first may be waiting for a core behind a long
+    /// poll, and unlike a socket's event, a timer's has no next one that would wake another.
+    fn timer_overdue_at(&self) -> Nanos {
+        if self.has_computing_threads() {
+            self.scheduler.timer_watch.deadline().plus(SLICE)
+        } else {
+            Nanos::NEVER
         }
     }
 
@@ -286,6 +331,7 @@ impl<'s> Rounds<'s> {
             period = (left.filter(|&left| left > 0).min().unwrap_or(limit)).max(limit / 2);
         }
         period = period.min(self.load.period());
+        period = period.min(self.timer_overdue_at().since(now).max(SLICE));
         if scheduler.background.queued() > 0 {
             period = period.min(BUSY_PERIOD);
         }

@@ -178,8 +178,9 @@ impl Order {
     pub(super) fn after_poll(&mut self, pushed: Pushed) {
         match pushed {
             Pushed::Nothing => {}
-            Pushed::AwaitedChildren(count) => self.descent += count,
-            Pushed::Others => self.descent = 0,
+            // Not for an arrival, or each request's children would overtake those of the last.
+            Pushed::AwaitedChildren(count) if !self.serves_arrival => self.descent += count,
+            Pushed::AwaitedChildren(_) | Pushed::Others => self.descent = 0,
         }
     }
 

@@ -1,7 +1,7 @@
 //! What an M does when there is no work: it spins for a moment, and then gives up its P and sleeps.
 
 use std::time::Duration;
-use std::{hint, mem, thread};
+use std::{hint, thread};
 
 use super::core::Core;
 use super::inbox::{self, Inbox};
@@ -26,7 +26,7 @@ impl Parking {
     /// Returns whether something turned up.
     pub(super) fn spin(&mut self, core: &mut Core<'_, '_>, inbox: &mut Inbox) -> bool {
         let scheduler = core.scheduler;
-        let may_spin = self.spinning_pays && core.is_searching && !core.backs_off;
+        let may_spin = self.spinning_pays && core.is_searching && core.back_off.is_none();
         let Some(own) = core.permit.as_ref().filter(|_| may_spin) else {
             return false;
         };
@@ -54,11 +54,11 @@ impl Parking {
     /// Sleeps until it has a P again, and has taken in the events that woke it.
     pub(super) fn park(&mut self, core: &mut Core<'_, '_>, inbox: &mut Inbox) -> Woken {
         let (scheduler, start) = (core.scheduler, Nanos::now());
-        let backs_off = mem::take(&mut core.backs_off);
+        let back_off = core.back_off.take();
         if let Some(own) = &core.permit {
             core.call_hook(scheduler.config.on_park.as_ref(), own.index);
-            if backs_off {
-                scheduler.processors.back_off(own, start);
+            if let Some(length) = back_off {
+                scheduler.processors.back_off(own, start.plus(length));
             }
         }
         let mut may_watch = true;

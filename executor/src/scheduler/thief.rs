@@ -18,7 +18,10 @@ impl Thief {
         let (scheduler, own) = (core.scheduler, core.permit.as_ref()?.index);
         let busy = scheduler.processors.busy_count();
         if self.ledger.should_back_off(Nanos::now) && busy > 1 && scheduler.config.monitor {
-            core.backs_off = true;
+            core.back_off = Some(
+                self.ledger
+                    .next_back_off(scheduler.processors.backed_off_count()),
+            );
             return None;
         }
         if !core.is_searching {
@@ -57,7 +60,10 @@ impl Thief {
             && lower.any(|it| now.since(it.collided.get()) < SLICE)
             && scheduler.config.monitor
         {
-            core.backs_off = true;
+            core.back_off = Some(
+                self.ledger
+                    .next_back_off(scheduler.processors.backed_off_count()),
+            );
             own.evacuate(&scheduler.global);
         }
     }

@@ -63,8 +63,14 @@ impl Scheduler {
     /// view, and usually costs no fence.
     #[inline(always)]
     pub(super) fn offer_work(&self) {
-        if self.processors.has_thief() && self.sleepers.searching() == 0 || !self.config.monitor {
+        if !self.config.monitor {
             self.wake_thief();
+        } else if self.sleepers.searching() == 0 {
+            if self.processors.has_thief() {
+                self.wake_thief();
+            } else {
+                self.monitor.note_queued_work();
+            }
         }
     }
 
@@ -101,8 +107,15 @@ impl Scheduler {
             is_cheap && (self.processors.has_idle() || is_quiet) && !self.is_closing()
         };
         self.wake_if(|| self.has_work_for_a_sleeper() || is_unwatched && wants_standby());
-        if is_unwatched && self.sleepers.searching() == 0 {
-            self.monitor.watch_closely();
+        // What no M could be woken for is left to the monitor.
+        if self.sleepers.searching() == 0 {
+            if is_unwatched {
+                self.monitor.watch_closely();
+            } else if self.monitor.wants_notice()
+                && (self.global.has_new_work() || self.has_work_to_steal())
+            {
+                self.monitor.note_queued_work();
+            }
         }
     }
 

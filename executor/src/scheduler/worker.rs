@@ -79,7 +79,7 @@ impl<'a, 's> Worker<'a, 's> {
     #[inline(never)]
     fn search(&mut self) -> Option<Runnable> {
         let core = &mut self.core;
-        let own = core.permit.as_mut().filter(|_| !core.backs_off)?;
+        let own = core.permit.as_mut().filter(|_| core.back_off.is_none())?;
         if let Some(runnable) = core.order.next_global(own, core.scheduler) {
             core.offer_all_but(0);
             return Some(runnable);
