@@ -23,8 +23,6 @@ pub(crate) const RING_CAPACITY: u32 = if cfg!(all(test, gosched_loom)) {
 } else {
     256
 };
-/// How many turns ahead a goroutine is fetched into the cache. Rows: `yield`, `timers`.
-pub(crate) const LOOKAHEAD: u32 = 4;
 /// Operations between forced yields. tokio's value, so that ported programs interleave alike.
 pub(crate) const BUDGET: u32 = 128;
 /// The longest that anything should keep an event waiting: a poll, a run-next chain, or the gap
@@ -40,8 +38,6 @@ const CHECKPOINT_INTERVAL: u64 = 20 * MICROSECOND;
 /// About what it costs to wake a thread. A goroutine that would wait longer in run-next is offered
 /// to other Ps. Rows: `pipeline`, `ping-pong`.
 const WAKE_COST: u64 = 8 * MICROSECOND;
-/// The short waits in run-next that outweigh a long one. Rows: `pipeline`.
-const LONG_WAIT_WEIGHT: u8 = 8;
 /// How long a searcher spins before it parks, if that paid last time. Rows: `pipeline`.
 pub(crate) const SPIN: u64 = 25 * MICROSECOND;
 /// What moving a goroutine to another core costs the two in cache misses. Rows: `spawn`.
@@ -51,7 +47,7 @@ const MOVE_COST: u64 = 500;
 const COLLISION_WEIGHT: u64 = 3;
 /// The most that a worker's gains or losses from sharing add up to. Rows: `fan-in`, `compute`.
 const MAX_BALANCE: u64 = 50 * MICROSECOND;
-/// The longest that a P is not woken to steal, after sharing has cost more than it gained. Rows: `spawn`.
+/// How long a P is not woken to steal, after sharing has cost more than it gained. Rows: `spawn`.
 pub(crate) const BACK_OFF: u64 = MILLISECOND;
 
 // Watching for long polls.

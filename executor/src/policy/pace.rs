@@ -9,7 +9,7 @@
 
 use std::cell::Cell;
 
-use super::{CHECKPOINT_INTERVAL, GLOBAL_TURN, LONG_WAIT_WEIGHT, WAKE_COST};
+use super::{CHECKPOINT_INTERVAL, GLOBAL_TURN, WAKE_COST};
 use crate::clock::Nanos;
 
 #[derive(Debug)]
@@ -18,8 +18,8 @@ pub(crate) struct Pace {
     countdown: Cell<u32>,
     stride: Cell<u32>,
     last_checkpoint: Cell<Nanos>,
-    /// Above zero while waits in run-next are seen to be long.
-    long_waits: Cell<u8>,
+    /// Whether the latest wait in run-next that was timed was long.
+    wait_is_long: Cell<bool>,
     last_sample: Cell<Nanos>,
     sample: Cell<Sample>,
 }
@@ -38,7 +38,7 @@ impl Pace {
             countdown: Cell::new(1),
             stride: Cell::new(1),
             last_checkpoint: Cell::new(Nanos::ZERO),
-            long_waits: Cell::new(LONG_WAIT_WEIGHT),
+            wait_is_long: Cell::new(true),
             last_sample: Cell::new(Nanos::ZERO),
             sample: Cell::new(Sample::Wanted),
         }
@@ -61,10 +61,7 @@ impl Pace {
         let elapsed = now.since(self.last_checkpoint.replace(now));
         let mut stride = self.stride.get();
         if let Sample::Since(woke) = self.sample.get() {
-            self.long_waits.set(match now.since(woke) {
-                WAKE_COST.. => LONG_WAIT_WEIGHT,
-                _ => self.long_waits.get().saturating_sub(1),
-            });
+            self.wait_is_long.set(now.since(woke) >= WAKE_COST);
             self.last_sample.set(now);
             self.sample.set(Sample::Off);
         } else if elapsed < CHECKPOINT_INTERVAL / 2 {
@@ -114,7 +111,7 @@ impl Pace {
     /// Whether a goroutine in run-next is likely to wait longer than another thread takes to wake.
     #[inline]
     pub(crate) fn offers_next(&self) -> bool {
-        self.long_waits.get() > 0
+        self.wait_is_long.get()
     }
 }
 

@@ -3,7 +3,7 @@
 //! For an event it loses its P, whatever it is doing. That matters for how many such threads there
 //! may be: any number can sleep, but more that want a CPU would only slow each other down.
 
-use super::{PATIENCE, QUIET_PERIOD, SLICE, THREADS_PER_CPU};
+use super::{BUSY_PERIOD, PATIENCE, QUIET_PERIOD, SLICE, THREADS_PER_CPU};
 use crate::clock::Nanos;
 use crate::os::probe::ThreadState;
 
@@ -39,18 +39,30 @@ pub(crate) enum Demand {
     Events,
 }
 
+/// What the other Ps are doing.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Peers {
+    pub(crate) one_is_idle: bool,
+    /// Whether one has had a checkpoint within a slice, and so takes in the events.
+    pub(crate) one_is_running: bool,
+    /// Whether one is being left with a poll that sleeps.
+    pub(crate) one_is_asleep: bool,
+}
+
 impl Stall {
     /// Whether the monitor should take its P now.
-    pub(crate) fn should_lose_p(&self, demand: Demand, has_idle_p: bool) -> bool {
-        // One that may never end, such as a read of stdin, must not keep the monitor awake.
-        let may_never_end = self.latest.at.since(self.since) >= PATIENCE && self.is_long();
+    pub(crate) fn should_lose_p(&self, demand: Demand, peers: Peers) -> bool {
+        // Another thread would do no better than one that is only descheduled.
         let is_in_the_way = match demand {
             Demand::Nothing => false,
-            // Another thread would do no better than one that is only descheduled.
             Demand::Goroutines => self.is_long(),
-            Demand::Events => true,
+            Demand::Events => self.is_long() || !peers.one_is_running,
         };
-        may_never_end || is_in_the_way && !has_idle_p
+        // Each P that is held costs the monitor and the thieves a look. And a poll that may never
+        // end, such as a read of stdin, must not keep the monitor awake.
+        let is_a_burden = !self.wants_cpu() && peers.one_is_asleep
+            || self.is_long() && self.latest.at.since(self.since) >= PATIENCE;
+        is_in_the_way && !peers.one_is_idle || is_a_burden
     }
 
     /// Whether its thread competes for the CPUs. Where the OS does not say, it does until its CPU
@@ -103,6 +115,16 @@ impl Usage {
     }
 }
 
+/// How long a poll may keep its P, `since_sleeper` after the monitor took one with goroutines queued
+/// from a poll that slept. Those are likely to sleep too. Rows: `blocking-burst`.
+pub(crate) fn limit(since_sleeper: u64) -> u64 {
+    if since_sleeper < BUSY_PERIOD {
+        SLICE / 4
+    } else {
+        SLICE
+    }
+}
+
 /// How many polls that want a CPU may be without a P. Ps beyond the number of CPUs use it up, since
 /// their threads are descheduled all the time.
 pub(crate) fn max_overruns(procs: usize, cpus: usize) -> usize {
@@ -144,55 +166,32 @@ mod tests {
     #[test]
     fn who_loses_its_p() {
         use Demand::{Events, Goroutines, Nothing};
-        for (case, state, cpu, age, demand, has_idle_p, loses) in [
-            (
-                "an event, descheduled",
-                Runnable,
-                0,
-                SLICE,
-                Events,
-                false,
-                true,
-            ),
-            (
-                "an event, and an idle P",
-                Asleep,
-                0,
-                SLICE,
-                Events,
-                true,
-                false,
-            ),
-            (
-                "goroutines, descheduled",
-                Runnable,
-                0,
-                PATIENCE,
-                Goroutines,
-                false,
-                false,
-            ),
-            (
-                "goroutines, computing",
-                Runnable,
-                SLICE,
-                SLICE,
-                Goroutines,
-                false,
-                true,
-            ),
-            (
-                "goroutines, asleep",
-                Asleep,
-                0,
-                SLICE,
-                Goroutines,
-                false,
-                true,
-            ),
-            ("nothing waits", Asleep, 0, SLICE, Nothing, false, false),
-            ("it may never end", Asleep, 0, PATIENCE, Nothing, true, true),
-        ] {
+        let stuck = Peers::default();
+        let idle = Peers {
+            one_is_idle: true,
+            ..stuck
+        };
+        let running = Peers {
+            one_is_running: true,
+            ..stuck
+        };
+        let asleep = Peers {
+            one_is_asleep: true,
+            ..idle
+        };
+        #[rustfmt::skip]
+        let cases = [
+            ("an event, descheduled", Runnable, 0, SLICE, Events, stuck, true),
+            ("the same beside a running P", Runnable, 0, SLICE, Events, running, false),
+            ("an event, and an idle P", Asleep, 0, SLICE, Events, idle, false),
+            ("goroutines, descheduled", Runnable, 0, PATIENCE, Goroutines, stuck, false),
+            ("goroutines, computing", Runnable, SLICE, SLICE, Goroutines, running, true),
+            ("goroutines, asleep", Asleep, 0, SLICE, Goroutines, running, true),
+            ("nothing waits", Asleep, 0, SLICE, Nothing, stuck, false),
+            ("a second sleeper", Asleep, 0, SLICE, Nothing, asleep, true),
+            ("it may never end", Asleep, 0, PATIENCE, Nothing, idle, true),
+        ];
+        for (case, state, cpu, age, demand, peers, loses) in cases {
             let look = |at, cpu| Look {
                 at: Nanos::new(at),
                 state,
@@ -205,7 +204,7 @@ mod tests {
                 previous: None,
                 latest: look(age, cpu),
             };
-            assert_eq!(stall.should_lose_p(demand, has_idle_p), loses, "{case}");
+            assert_eq!(stall.should_lose_p(demand, peers), loses, "{case}");
         }
     }
 

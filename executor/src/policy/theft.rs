@@ -10,8 +10,14 @@
 //! Either way the worker backs off: it parks, and its P is not woken to steal for a while. The
 //! verdict is about that P alone, and events still wake it.
 
-use super::{BACK_OFF, COLLISION_WEIGHT, MAX_BALANCE, MOVE_COST, SLICE};
+use super::{BACK_OFF, COLLISION_WEIGHT, MAX_BALANCE, MOVE_COST};
 use crate::clock::Nanos;
+
+/// How long to back off while `others` Ps do so too. It grows with them, so that many disturb the
+/// busy Ps no more often than one would.
+pub(crate) fn back_off(others: usize) -> u64 {
+    BACK_OFF * (others as u64 + 1)
+}
 
 /// What one worker has gained and lost by working beside others.
 #[derive(Debug, Default)]
@@ -22,8 +28,6 @@ pub(crate) struct Ledger {
     credit: u64,
     /// The cost of recent collisions, less the time that has passed.
     debt: u64,
-    /// The length of the latest back-off. Good thefts shorten it.
-    back_off: u64,
 }
 
 #[derive(Debug)]
@@ -51,10 +55,7 @@ impl Ledger {
             .saturating_sub(elapsed.saturating_sub(cost));
         let too_much = self.debt > MAX_BALANCE / 2;
         if too_much {
-            *self = Self {
-                back_off: self.back_off,
-                ..Self::default()
-            };
+            *self = Self::default();
         }
         too_much
     }
@@ -63,16 +64,9 @@ impl Ledger {
     pub(crate) fn has_paid_well(&mut self, now: Nanos) -> bool {
         let has_paid = |theft: &mut Theft| now.since(theft.at) > theft.cost + MAX_BALANCE;
         (self.theft.take_if(has_paid)).is_some_and(|_| {
-            (self.credit, self.back_off) = (MAX_BALANCE, self.back_off / 2);
+            self.credit = MAX_BALANCE;
             true
         })
-    }
-
-    /// How long to back off this time, while `others` Ps do so too. It grows with them, so that many
-    /// disturb the busy Ps no more often than one would.
-    pub(crate) fn next_back_off(&mut self, others: usize) -> u64 {
-        self.back_off = (2 * self.back_off).clamp(SLICE / 2, BACK_OFF);
-        self.back_off * (others as u64 + 1)
     }
 
     /// Call on running out of work. Returns whether thefts have cost more than they saved.
@@ -80,9 +74,7 @@ impl Ledger {
         self.theft.take().is_some_and(|Theft { at, cost }| {
             let credit = (self.credit + now().since(at)).checked_sub(cost);
             self.credit = credit.unwrap_or(0).min(MAX_BALANCE);
-            if self.credit == MAX_BALANCE {
-                self.back_off /= 2;
-            }
+
             credit.is_none()
         })
     }
@@ -103,14 +95,6 @@ mod tests {
         assert!(!is_futile(1, 10_000));
         assert!(!is_futile(1, 100));
         assert!((0..10).any(|_| is_futile(1, 100)));
-    }
-
-    #[test]
-    fn back_offs_grow_with_each_other_and_with_the_ps_that_back_off() {
-        let mut ledger = Ledger::default();
-        let lengths = [(); 7].map(|()| ledger.next_back_off(0));
-        assert_eq!((lengths[1], lengths[6]), (2 * lengths[0], BACK_OFF));
-        assert_eq!(ledger.next_back_off(62), 63 * BACK_OFF);
     }
 
     #[test]

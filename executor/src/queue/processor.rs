@@ -4,7 +4,7 @@
 use std::iter;
 use std::ops::Deref;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use crossbeam_utils::CachePadded;
 
@@ -34,6 +34,8 @@ pub(crate) struct Processor {
     /// When its goroutines last collided with another thread.
     pub(crate) collided: Moment,
     pub(super) backs_off_until: Moment,
+    /// How often it has gone to another M with goroutines queued.
+    inheritances: AtomicU32,
     pub(super) holder: Lock<Option<Arc<Machine>>>,
 }
 
@@ -50,6 +52,7 @@ impl Processor {
             heartbeat: CachePadded::default(),
             collided: Moment::default(),
             backs_off_until: Moment::default(),
+            inheritances: AtomicU32::new(0),
             holder: Lock::new(None),
         }
     }
@@ -152,6 +155,11 @@ impl<'a> Permit<'a> {
     pub(crate) fn own_arrivals(&mut self) -> Owner<'_> {
         // SAFETY: as in `own_ring`.
         unsafe { self.0.arrivals.owner() }
+    }
+
+    /// Returns the count before this one.
+    pub(crate) fn count_inheritance(&mut self) -> u32 {
+        self.0.inheritances.fetch_add(1, Relaxed)
     }
 
     /// Adds to the back of the ring. A full one first moves its older half to the overflow.

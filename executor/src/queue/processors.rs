@@ -63,7 +63,8 @@ impl Processors {
             self.len.store(index + 1, Release);
             self.retired.insert(index);
         }
-        let previous = self.procs.swap(procs, Relaxed);
+        // Release, with the Acquire in `procs`: every P below it exists.
+        let previous = self.procs.swap(procs, Release);
         // With the fence in `file`: a P that is being filed meanwhile is moved by us or by its filer.
         fence(SeqCst);
         (0..self.len.load(Relaxed)).for_each(|index| self.refile(index));
@@ -72,7 +73,7 @@ impl Processors {
 
     #[inline]
     pub(crate) fn procs(&self) -> usize {
-        self.procs.load(Relaxed)
+        self.procs.load(Acquire)
     }
 
     #[inline]

@@ -16,7 +16,7 @@ use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
 
 use crate::goroutine::Runnable;
-use crate::policy::{LOOKAHEAD, RING_CAPACITY as CAPACITY};
+use crate::policy::RING_CAPACITY as CAPACITY;
 use crate::primitives::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use crate::primitives::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
 
@@ -205,16 +205,8 @@ impl<T: Thin> Owner<'_, T> {
         let queue = self.0;
         loop {
             let head = Head(queue.head.load(Relaxed));
-            let len = head.len(queue.tail.load(Relaxed));
-            if len == 0 {
+            if head.len(queue.tail.load(Relaxed)) == 0 {
                 return None;
-            }
-            if len > LOOKAHEAD {
-                prefetch(
-                    queue
-                        .slot(head.position().wrapping_add(LOOKAHEAD))
-                        .load(Relaxed),
-                );
             }
             if queue.claim(head, head.advanced(1)) {
                 // SAFETY: the claim made it ours, and only we could overwrite the slot.
@@ -280,16 +272,4 @@ impl<T: Thin> Drop for Stolen<T> {
 unsafe fn own<T: Thin>(raw: *mut ()) -> Option<T> {
     // SAFETY: the caller's promise.
     NonNull::new(raw).map(|raw| unsafe { T::from_raw(raw) })
-}
-
-/// Starts to load a goroutine's header and metadata.
-#[inline(always)]
-#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
-fn prefetch(goroutine: *mut ()) {
-    #[cfg(target_arch = "x86_64")]
-    for offset in [0, 64] {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        // SAFETY: every x86-64 has SSE, and a prefetch of any address is harmless.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(goroutine.wrapping_byte_add(offset).cast()) };
-    }
 }

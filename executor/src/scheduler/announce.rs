@@ -22,8 +22,8 @@ impl<'a, 's> Announcement<'a, 's> {
         let (scheduler, announced) = (local.scheduler, &local.machine.announced);
         let is_nested = announced.load(Relaxed);
         announced.store(true, Relaxed);
-        // A runtime without a monitor is always quiet.
-        if scheduler.monitor.is_quiet() | local.lane.is_some() {
+        // Without a monitor, the next look is always far off.
+        if scheduler.monitor.is_far_off(local.pace.last_checkpoint()) | local.lane.is_some() {
             Self::tell(local, is_nested);
         }
         Self { local, is_nested }

@@ -50,7 +50,7 @@ impl Background {
             (state.servers.admit(machine, limit, now)).then(|| state.queue.pop_front())?
         } else {
             drop(state);
-            self.take(usize::MAX).for_each(|it| scheduler.requeue(it));
+            self.send_back(scheduler, usize::MAX);
             None
         }
     }
@@ -65,13 +65,19 @@ impl Background {
         drop(state);
         // Those behind a sleeper may be like it, so the Ps judge them all again.
         let count = if asleep.is_empty() { room } else { usize::MAX };
-        self.take(count).for_each(|it| scheduler.requeue(it));
+        self.send_back(scheduler, count);
     }
 
-    /// Takes up to `count` from the front.
-    pub(super) fn take(&self, count: usize) -> impl Iterator<Item = Runnable> + use<> {
-        let queue = &mut self.0.lock().queue;
-        Vec::from_iter(queue.drain(..count.min(queue.len()))).into_iter()
+    /// Moves up to `count` from the front to the global queue. That is done under the lock, so that
+    /// whoever looks here first and there next misses none.
+    pub(super) fn send_back(&self, scheduler: &Scheduler, count: usize) {
+        let mut state = self.0.lock();
+        let count = count.min(state.queue.len());
+        (state.queue.drain(..count)).for_each(|it| scheduler.global.injected.push(it));
+        drop(state);
+        if count > 0 {
+            scheduler.announce_work();
+        }
     }
 
     pub(super) fn is_served(&self) -> bool {

@@ -17,8 +17,10 @@ pub(super) struct Core<'a, 's> {
     pub(super) order: Order,
     /// Whether this M is among those that [`Sleepers`](crate::queue::Sleepers) counts as searching.
     pub(super) is_searching: bool,
-    /// If it should look for no more work and park, the nanoseconds for which its P backs off.
-    pub(super) back_off: Option<u64>,
+    /// Whether it has just got a P from a poll that lasted, which is due a checkpoint.
+    pub(super) has_inherited: bool,
+    /// Whether it should look for no more work, and park with its P backed off.
+    pub(super) backs_off: bool,
 }
 
 impl<'a, 's> Core<'a, 's> {
@@ -30,14 +32,20 @@ impl<'a, 's> Core<'a, 's> {
             permit: None,
             order: Order::new(),
             is_searching: true,
-            back_off: None,
+            has_inherited: false,
+            backs_off: false,
         }
     }
 
     /// Starts work on a P.
-    pub(super) fn take_up(&mut self, permit: Permit<'s>, now: Nanos) {
+    pub(super) fn take_up(&mut self, mut permit: Permit<'s>, now: Nanos) {
         self.local.take_up(&permit, now);
-        self.order.restart();
+        self.has_inherited = permit.has_queued_work();
+        if self.has_inherited {
+            self.order.inherit(&mut permit);
+        } else {
+            self.order.restart();
+        }
         self.call_hook(self.scheduler.config.on_unpark.as_ref(), permit.index);
         self.permit = Some(permit);
     }

@@ -2,6 +2,7 @@
 //!
 //! Both end in wakers, which run as user code. The goroutines that those wake are *arrivals*.
 
+use std::cell::LazyCell;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -42,6 +43,9 @@ impl Inbox {
 
     /// Takes in whatever there is, for a P that has run out of work.
     pub(super) fn collect(&mut self, core: &mut Core<'_, '_>) {
+        if take_stranded(core, Nanos::now) {
+            return core.offer_all_but(1);
+        }
         self.poll(core);
         if !self.is_empty() || next_timer(core) != Nanos::NEVER {
             self.dispatch(core, Nanos::now());
@@ -68,6 +72,7 @@ impl Inbox {
             .fetch_update(Relaxed, Relaxed, is_due))
         .is_ok()
         {
+            take_stranded(core, || now);
             self.poll(core);
         }
         if !self.is_empty() || next_timer(core) <= now {
@@ -97,6 +102,23 @@ impl Inbox {
             core.offer_all_but(1);
         }
     }
+}
+
+/// Takes the arrivals of a P that has had no checkpoint lately, which are older than any that the
+/// netpoller has. A P that always finds work there would never steal. Returns whether it took any.
+fn take_stranded(core: &mut Core<'_, '_>, now: impl FnOnce() -> Nanos) -> bool {
+    let (scheduler, now) = (core.scheduler, LazyCell::new(now));
+    let Some(own) = &mut core.permit else {
+        return false;
+    };
+    let index = own.index;
+    let is_stranded = |it: &&Processor| {
+        it.index != index && it.arrivals.len() > 0 && now.since(it.heartbeat.get()) >= SLICE / 2
+    };
+    let stranded = scheduler.processors.busy().find(is_stranded);
+    let arrivals = stranded.into_iter().flat_map(|it| it.arrivals.drain());
+    arrivals.for_each(|it| own.push_arrival(it, &scheduler.global));
+    stranded.is_some()
 }
 
 /// The first timer that this M should fire: its own P's, or a covered one's.

@@ -8,7 +8,7 @@
 //! | `inbox`, `timer_watch` | Taking in sockets' events and due timers |
 //! | `thief`, `parking`, `wake` | Stealing; going to sleep; waking an M for work |
 //! | `local`, `spawn`, `context`, `announce` | What a poll calls, to start, wake or block |
-//! | `rescue`, `monitor` | Taking the P from a poll that lasts; the thread that looks for those |
+//! | `rescue`, `monitor`, `rounds` | Taking the P from a poll that lasts; the thread that looks for those |
 //! | `long_polls`, `background`, `sites`, `quota`, `report` | What follows from a long poll |
 //! | `caller`, `caller_sleep` | The mode without Ms |
 //! | `threads`, `shutdown`, `sweep`, `config` | Starting and ending |
@@ -29,6 +29,7 @@ mod parking;
 mod quota;
 mod report;
 mod rescue;
+mod rounds;
 mod shutdown;
 mod sites;
 mod spawn;
@@ -174,9 +175,10 @@ impl Scheduler {
 
     /// Whether any goroutine is runnable and not running.
     pub(crate) fn has_queued_work(&self) -> bool {
-        !self.global.is_empty()
+        // In the order in which the monitor moves them.
+        self.background.queued() > 0
             || self.processors.busy().any(Processor::has_queued_work)
-            || self.background.queued() > 0
+            || !self.global.is_empty()
     }
 
     /// Whether every M is parked.

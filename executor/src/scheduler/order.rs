@@ -42,12 +42,26 @@ impl Order {
         }
     }
 
-    /// Forgets what it knew of the P that it had before.
+    /// Starts on a P that has nothing queued.
     pub(super) fn restart(&mut self) {
         *self = Self {
             turns_to_global: self.turns_to_global,
             ..Self::new()
         };
+    }
+
+    /// Starts on a P that was taken from another M. If every poll loses its P, each M has only one
+    /// turn, so the turns go by how often the P has changed hands.
+    pub(super) fn inherit(&mut self, own: &mut Permit<'_>) {
+        let turn = own.count_inheritance();
+        *self = Self {
+            serves_arrival: turn % 2 == 1,
+            turns_to_global: GLOBAL_TURN - turn % GLOBAL_TURN,
+            ..Self::new()
+        };
+        if self.serves_arrival {
+            self.end_chain(own);
+        }
     }
 
     pub(super) fn serves_arrival(&self) -> bool {
@@ -97,15 +111,12 @@ impl Order {
     fn global_turn(&mut self, own: &mut Permit<'_>, scheduler: &Scheduler) -> Option<Runnable> {
         self.turns_to_global = GLOBAL_TURN;
         self.turns_to_batch = self.turns_to_batch.saturating_sub(GLOBAL_TURN as usize);
-        // A P that has no overflow of its own helps one that has.
-        let of_others = || scheduler.processors.busy().find_map(|it| it.overflow.pop());
         let batch = || {
-            (scheduler
+            scheduler
                 .global
                 .evacuated
                 .pop()
-                .or_else(|| own.overflow.pop()))
-            .or_else(of_others)
+                .or_else(|| own.overflow.pop())
         };
         let batch = (self.turns_to_batch == 0).then(batch).flatten();
         let spilled = batch.and_then(|batch| self.adopt_batch(own, batch));

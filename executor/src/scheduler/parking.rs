@@ -1,13 +1,13 @@
 //! What an M does when there is no work: it spins for a moment, and then gives up its P and sleeps.
 
 use std::time::Duration;
-use std::{hint, thread};
+use std::{hint, mem, thread};
 
 use super::core::Core;
 use super::inbox::{self, Inbox};
 use super::rescue::Stalled;
 use crate::clock::Nanos;
-use crate::policy::{SLICE, SPIN, UPKEEP};
+use crate::policy::{SLICE, SPIN, UPKEEP, theft};
 use crate::queue::{Permit, Place};
 
 #[derive(Debug, Default)]
@@ -26,7 +26,7 @@ impl Parking {
     /// Returns whether something turned up.
     pub(super) fn spin(&mut self, core: &mut Core<'_, '_>, inbox: &mut Inbox) -> bool {
         let scheduler = core.scheduler;
-        let may_spin = self.spinning_pays && core.is_searching && core.back_off.is_none();
+        let may_spin = self.spinning_pays && core.is_searching && !core.backs_off;
         let Some(own) = core.permit.as_ref().filter(|_| may_spin) else {
             return false;
         };
@@ -48,16 +48,21 @@ impl Parking {
         self.spinning_pays = found;
         own.heartbeat.set(now);
         core.local.pace.resume(now);
+        // Nobody else can see these, and the next poll may be long.
+        if !inbox.is_empty() {
+            inbox.dispatch(core, now);
+        }
         found
     }
 
     /// Sleeps until it has a P again, and has taken in the events that woke it.
     pub(super) fn park(&mut self, core: &mut Core<'_, '_>, inbox: &mut Inbox) -> Woken {
         let (scheduler, start) = (core.scheduler, Nanos::now());
-        let back_off = core.back_off.take();
+        let backs_off = mem::take(&mut core.backs_off);
         if let Some(own) = &core.permit {
             core.call_hook(scheduler.config.on_park.as_ref(), own.index);
-            if let Some(length) = back_off {
+            if backs_off {
+                let length = theft::back_off(scheduler.processors.backed_off_count());
                 scheduler.processors.back_off(own, start.plus(length));
             }
         }
@@ -84,8 +89,8 @@ impl Parking {
                 // the monitor looks in a slice at whether they have.
                 inbox.dispatch(core, now);
                 scheduler.monitor.watch_closely();
-                may_watch = false;
             }
+            may_watch = !has_events;
         }
     }
 }
@@ -113,6 +118,7 @@ enum Reason {
 fn sleep(core: &mut Core<'_, '_>, inbox: &mut Inbox, may_watch: bool) -> Reason {
     let (scheduler, machine) = (core.scheduler, core.local.machine);
     let (sleepers, processors) = (&scheduler.sleepers, &scheduler.processors);
+    debug_assert!(inbox.is_empty());
     let has_idle_p = core.permit.is_some() || processors.has_idle();
     let seats = match scheduler.monitor.vigilance() {
         _ if !may_watch || !scheduler.netpoller.allows_many_waiters() => has_idle_p.into(),

@@ -74,11 +74,13 @@ impl<'s> Stalled<'s> {
             ThreadState::Unknown => BlockKind::Unknown,
         };
         let permit = rescue.take(self.processor, machine, self.poll, kind);
-        if permit.is_none() && !machine.status.is_detached() {
+        // Another thread may have taken it first.
+        let is_overrun = machine.status.poll() == Some(self.poll) && machine.status.is_detached();
+        if !is_overrun {
             rescue.end_overrun(machine);
         } else if machine.running.get().is_none() {
             // It is stuck in a waker, perhaps halfway through answering the timers' alarm.
-            (scheduler.processors.all()).for_each(|it| scheduler.timer_watch.cover(scheduler, it));
+            scheduler.timer_watch.request(scheduler, Nanos::ZERO);
         }
         permit
     }

@@ -83,11 +83,8 @@ fn keep_moving(left: &AtomicUsize, ended: &Receiver<Infallible>) -> bool {
 impl Scheduler {
     /// Moves every queued goroutine to where it can be taken singly, and returns their number.
     fn gather(&self) -> usize {
-        for runnable in self
-            .take_queued()
-            .into_iter()
-            .chain(self.background.take(usize::MAX))
-        {
+        self.background.send_back(self, usize::MAX);
+        for runnable in self.take_queued() {
             // A caller-driven runtime has closed its queue, and is being swept on its own thread.
             if let Err(runnable) = self.global.injected.try_push(runnable) {
                 goroutine::run(runnable);

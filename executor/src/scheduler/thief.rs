@@ -18,10 +18,7 @@ impl Thief {
         let (scheduler, own) = (core.scheduler, core.permit.as_ref()?.index);
         let busy = scheduler.processors.busy_count();
         if self.ledger.should_back_off(Nanos::now) && busy > 1 && scheduler.config.monitor {
-            core.back_off = Some(
-                self.ledger
-                    .next_back_off(scheduler.processors.backed_off_count()),
-            );
+            core.backs_off = true;
             return None;
         }
         if !core.is_searching {
@@ -60,10 +57,7 @@ impl Thief {
             && lower.any(|it| now.since(it.collided.get()) < SLICE)
             && scheduler.config.monitor
         {
-            core.back_off = Some(
-                self.ledger
-                    .next_back_off(scheduler.processors.backed_off_count()),
-            );
+            core.backs_off = true;
             own.evacuate(&scheduler.global);
         }
     }

@@ -20,6 +20,8 @@ pub(crate) struct Threads {
     roster: Lock<Roster>,
     /// The number of Ms, for readers without the lock.
     count: AtomicUsize,
+    /// Those that are not yet through `on_thread_start`.
+    starting: AtomicUsize,
     handles: Lock<BTreeMap<u64, JoinHandle<()>>>,
     /// The threads that the OS would not start, and whether the latest was one.
     pub(crate) refused: AtomicU64,
@@ -54,9 +56,11 @@ impl Threads {
         let Some(machine) = this.enrol(scheduler.config.max_threads) else {
             return Ok(false);
         };
+        this.starting.fetch_add(1, Relaxed);
         let started = this.spawn(scheduler, machine.clone());
         this.is_refused.store(started.is_err(), Relaxed);
         started.map(|()| true).inspect_err(|_| {
+            this.note_started();
             this.refused.fetch_add(1, Relaxed);
             this.strike(&mut this.roster.lock(), &machine);
         })
@@ -94,6 +98,15 @@ impl Threads {
 
     pub(crate) fn count(&self) -> usize {
         self.count.load(Relaxed)
+    }
+
+    pub(super) fn note_started(&self) {
+        self.starting.fetch_sub(1, Relaxed);
+    }
+
+    /// Whether an M is on its way, which will watch the netpoller if it has nothing else to do.
+    pub(super) fn is_starting(&self) -> bool {
+        self.starting.load(Relaxed) > 0
     }
 
     pub(crate) fn peak(&self) -> usize {

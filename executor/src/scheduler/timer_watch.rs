@@ -4,12 +4,14 @@
 //! in a set, and the netpoller's alarm is set for the first of their timers. Whichever M collects
 //! the alarm fires what is due, and covers the rest again.
 
+use std::sync::atomic::{Ordering::SeqCst, fence};
+
 use crossbeam_utils::CachePadded;
 
 use super::Scheduler;
 use crate::clock::Nanos;
 use crate::policy::SLICE;
-use crate::queue::{ProcSet, Processor};
+use crate::queue::{Machine, ProcSet, Processor};
 use crate::timer::Alarm;
 
 #[derive(Debug)]
@@ -34,19 +36,14 @@ impl TimerWatch {
     /// Sees to it that an M wakes for the first timer of `processor`.
     #[inline]
     pub(super) fn cover(&self, scheduler: &Scheduler, processor: &Processor) {
-        self.cover_from(scheduler, processor, Nanos::ZERO);
-    }
-
-    fn cover_from(&self, scheduler: &Scheduler, processor: &Processor, earliest: Nanos) {
         let deadline = processor.timers.next();
         if deadline != Nanos::NEVER {
             self.covered.insert(processor.index);
-            let set = |after| scheduler.netpoller.set_alarm(after);
-            self.alarm.request(deadline.max(earliest), set);
+            self.request(scheduler, deadline);
         }
     }
 
-    /// Answers the alarm: lets `fire` at each covered P that is idle or stuck, and covers it again.
+    /// Answers the alarm: lets `fire` at each covered P that is idle or stuck, and sets it again.
     pub(super) fn answer(
         &self,
         scheduler: &Scheduler,
@@ -54,46 +51,69 @@ impl TimerWatch {
         mut fire: impl FnMut(&Processor),
     ) {
         self.alarm.clear();
-        for processor in self.take_covered(scheduler) {
+        let mut first = Nanos::NEVER;
+        for processor in self.covered(scheduler) {
             let is_held = scheduler.processors.is_busy(processor.index);
             if !is_held || now.since(processor.heartbeat.get()) >= SLICE {
                 fire(processor);
             }
-            if !is_held {
-                self.cover(scheduler, processor);
-            } else if scheduler.monitor.vigilance().wants_standby() {
+            first = first.min(match self.next_or_uncover(processor) {
+                next if !is_held => next,
                 // In case it sticks in a poll. It gets a slice to serve them itself.
-                self.cover_from(scheduler, processor, now.plus(SLICE));
-            }
+                next if scheduler.monitor.vigilance().wants_standby() => next.max(now.plus(SLICE)),
+                _ => Nanos::NEVER,
+            });
         }
+        self.request(scheduler, first);
     }
 
     /// Keeps timers that were cancelled from waking a runtime that has gone idle.
     pub(super) fn forget_cancelled(&self, scheduler: &Scheduler) {
-        (self.alarm).cancel(|after| scheduler.netpoller.set_alarm(after));
-        for processor in self.take_covered(scheduler) {
-            processor.timers.refresh();
-            self.cover(scheduler, processor);
+        let refreshed = || {
+            self.covered(scheduler)
+                .map(|it| it.timers.refresh())
+                .min()
+                .unwrap_or(Nanos::NEVER)
+        };
+        if refreshed() > self.deadline() {
+            (self.alarm).cancel(|after| scheduler.netpoller.set_alarm(after));
+            self.request(scheduler, refreshed());
         }
     }
 
-    fn take_covered<'s>(&self, scheduler: &'s Scheduler) -> impl Iterator<Item = &'s Processor> {
-        let taken = self
-            .covered
-            .iter()
-            .filter(|&index| self.covered.remove(index));
-        taken.map(|index| scheduler.processors.get(index))
+    /// A P without timers leaves the set, so that the next answer passes it by.
+    fn next_or_uncover(&self, processor: &Processor) -> Nanos {
+        let next = || processor.timers.next();
+        // Looks again, since `cover` may have found the bit still set.
+        if next() == Nanos::NEVER && self.covered.remove(processor.index) && next() != Nanos::NEVER
+        {
+            self.covered.insert(processor.index);
+        }
+        next()
+    }
+
+    /// Has an M answer the alarm by `deadline`.
+    pub(super) fn request(&self, scheduler: &Scheduler, deadline: Nanos) {
+        (self.alarm).request(deadline, |after| scheduler.netpoller.set_alarm(after));
+    }
+
+    fn covered<'s>(&self, scheduler: &'s Scheduler) -> impl Iterator<Item = &'s Processor> {
+        (self.covered.iter()).map(|index| scheduler.processors.get(index))
     }
 }
 
 impl Scheduler {
-    /// Call after arming a timer that is now the first of `processor`. `is_held` says whether this
-    /// thread holds that P.
+    /// Call after arming a timer that is now the first of `processor`. `machine` is this thread, if
+    /// that is the P which it has held last.
     #[inline]
-    pub(crate) fn announce_timer(&self, processor: &Processor, is_held: bool) {
+    pub(crate) fn announce_timer(&self, processor: &Processor, machine: Option<&Machine>) {
         if let Some(caller) = &self.caller {
-            (caller.sleep).wake_by(processor.timers.next(), &self.netpoller);
-        } else if !is_held || self.monitor.vigilance().wants_standby() {
+            return (caller.sleep).wake_by(processor.timers.next(), &self.netpoller);
+        }
+        // With the fence that follows a release: we see that the P has gone, or it is covered then.
+        fence(SeqCst);
+        let is_held = machine.is_some_and(|machine| machine.status.is_attached());
+        if !is_held || self.monitor.vigilance().wants_standby() {
             self.timer_watch.cover(self, processor);
         }
     }

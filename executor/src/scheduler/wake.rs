@@ -103,7 +103,8 @@ impl Scheduler {
         let wants_standby = || {
             // Where watchers must take turns, the monitor is cheaper than a wake-up for each event.
             let is_cheap = self.netpoller.allows_many_waiters() || !self.config.monitor;
-            let is_quiet = vigilance == Vigilance::Quiet && self.config.monitor;
+            let is_quiet =
+                vigilance == Vigilance::Quiet && self.config.monitor && !self.threads.is_starting();
             is_cheap && (self.processors.has_idle() || is_quiet) && !self.is_closing()
         };
         self.wake_if(|| self.has_work_for_a_sleeper() || is_unwatched && wants_standby());
@@ -150,7 +151,9 @@ impl Scheduler {
     pub(super) fn add_watcher(&self) {
         if self.sleepers.has_spare() {
             self.wake_one();
-        } else if !Threads::start_searcher(self).is_ok_and(|started| started) {
+        } else if !self.threads.is_starting()
+            && !Threads::start_searcher(self).is_ok_and(|started| started)
+        {
             self.wake_if_needed();
         }
     }

@@ -50,14 +50,16 @@ impl<'a, 's> Worker<'a, 's> {
         let permit = scheduler.processors.acquire(0);
         if let Some(hook) = &scheduler.config.on_thread_start {
             // A searcher silences wake-ups, and the hook may be slow. The P is held meanwhile so
-            // that no more threads start than there are Ps.
+            // that work starts no more threads than there are Ps.
             self.core.is_searching = false;
             scheduler.sleepers.stop_searching();
             scheduler.wake_for_work();
             panic::contain(|| hook.call(()));
         }
+        scheduler.threads.note_started();
         if let Some(permit) = permit {
             self.core.take_up(permit, Nanos::now());
+            self.catch_up();
         }
     }
 
@@ -79,7 +81,7 @@ impl<'a, 's> Worker<'a, 's> {
     #[inline(never)]
     fn search(&mut self) -> Option<Runnable> {
         let core = &mut self.core;
-        let own = core.permit.as_mut().filter(|_| core.back_off.is_none())?;
+        let own = core.permit.as_mut().filter(|_| !core.backs_off)?;
         if let Some(runnable) = core.order.next_global(own, core.scheduler) {
             core.offer_all_but(0);
             return Some(runnable);
@@ -92,7 +94,16 @@ impl<'a, 's> Worker<'a, 's> {
     #[inline(never)]
     fn wait_for_work(&mut self) -> bool {
         let (core, inbox) = (&mut self.core, &mut self.inbox);
-        self.parking.spin(core, inbox) || self.parking.park(core, inbox) == Woken::ToWork
+        let goes_on =
+            self.parking.spin(core, inbox) || self.parking.park(core, inbox) == Woken::ToWork;
+        self.catch_up();
+        goes_on
+    }
+
+    fn catch_up(&mut self) {
+        if std::mem::take(&mut self.core.has_inherited) {
+            self.checkpoint();
+        }
     }
 
     /// What a busy P does every few microseconds.

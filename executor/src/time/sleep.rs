@@ -15,7 +15,7 @@ use crate::budget;
 use crate::clock::Nanos;
 use crate::goroutine::Site;
 use crate::goroutine::wait::{self, WaitReason};
-use crate::queue::Processor;
+use crate::queue::{Machine, Processor};
 use crate::runtime::Handle;
 use crate::scheduler::{Scheduler, context};
 use crate::timer::{Entry, Timers};
@@ -162,10 +162,7 @@ impl Sleep {
     fn arm(&mut self, waker: Waker) {
         self.entry.waker.set(Some(waker));
         let is_armed = context::with_current_local(|local| {
-            local.is_some_and(|local| {
-                let is_held = local.machine.status.is_attached();
-                self.link(local.scheduler, local.processor(), is_held)
-            })
+            local.is_some_and(|it| self.link(it.scheduler, it.processor(), Some(it.machine)))
         });
         if !is_armed {
             self.arm_elsewhere();
@@ -177,16 +174,21 @@ impl Sleep {
         // The default runtime, which never shuts down, serves the timers of one that has.
         for runtime in [Handle::current, Handle::global] {
             let scheduler = runtime().scheduler;
-            if self.link(&scheduler, scheduler.processors.get(0), false) {
+            if self.link(&scheduler, scheduler.processors.get(0), None) {
                 return;
             }
         }
     }
 
-    /// Adds the entry to the timers of a P, which this thread may hold. Returns false if they are
+    /// Adds the entry to the timers of a P, which `machine` may hold. Returns false if they are
     /// closed.
     #[inline]
-    fn link(&mut self, scheduler: &Scheduler, processor: &Processor, is_held: bool) -> bool {
+    fn link(
+        &mut self,
+        scheduler: &Scheduler,
+        processor: &Processor,
+        machine: Option<&Machine>,
+    ) -> bool {
         let timers = &processor.timers;
         let mut state = timers.state.lock();
         if state.closed {
@@ -200,7 +202,7 @@ impl Sleep {
         drop(state);
         self.state = State::Armed(timers.clone());
         if is_first {
-            scheduler.announce_timer(processor, is_held);
+            scheduler.announce_timer(processor, machine);
         }
         true
     }

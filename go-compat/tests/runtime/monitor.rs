@@ -80,6 +80,8 @@ fn elapsed_time_alone_names_no_kind() {
     });
 }
 
+/// It takes an M that stands by in the netpoller.
+#[cfg(all(target_os = "linux", not(polling_test_poll_backend)))]
 #[test]
 fn nothing_is_handed_off_while_nothing_waits() {
     on_procs(1, async {
@@ -285,5 +287,53 @@ fn a_waker_that_blocks_the_thread_which_fires_timers_stalls_nobody() {
             time::sleep(5 * MS).await;
         }
         step.add();
+    });
+}
+
+/// Each poll loses its P, so no M lives through a slice or 61 turns.
+#[test]
+fn a_chain_of_spawns_that_each_block_starves_nothing() {
+    fn link(served: Count) {
+        if served.get() < 303 {
+            go(async {
+                link(served);
+                gosched::blocking(|| thread::sleep(5 * MS));
+            });
+        }
+    }
+
+    for monitor in [true, false] {
+        on_runtime(procs(1).monitor(monitor), async {
+            let (served, runtime) = (Count::default(), Handle::current());
+            let send_byte = reader(&served).await;
+            // Enough to fill the ring, so that some are in the overflow.
+            (0..300).for_each(|_| go(served.adder()));
+            link(served.clone());
+            time::sleep(5 * MS).await;
+            served.add();
+            on_foreign_thread(|| runtime.go(served.adder()));
+            send_byte();
+            served.yield_until(303).await;
+        });
+    }
+}
+
+#[test]
+fn arrivals_that_each_block_do_not_starve_the_ring() {
+    on_procs(1, async {
+        let stop = Count::default();
+        let blocker = |stop: Count| async move {
+            while stop.get() == 0 {
+                time::sleep(MS / 10).await;
+                thread::sleep(MS);
+            }
+        };
+        let blockers: Vec<_> = (0..100).map(|_| spawn(blocker(stop.clone()))).collect();
+        time::sleep(50 * MS).await;
+        for _ in 0..10 {
+            yield_now().await;
+        }
+        stop.add();
+        join_all(blockers).await;
     });
 }

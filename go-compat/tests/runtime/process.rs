@@ -114,6 +114,8 @@ fn the_default_number_of_ps_follows_the_cpus_and_one_that_was_set_stays() {
     assert!(finished.status.success(), "{finished:?}");
 }
 
+/// `poll(2)` itself refuses to work under such a limit.
+#[cfg(not(polling_test_poll_backend))]
 #[test]
 fn with_no_descriptor_to_spare_sleepers_still_get_a_thread_each() {
     isolated(|| {

@@ -106,6 +106,18 @@ fn waiting_for_one_of_our_own_locks_adds_few_threads() {
 }
 
 #[test]
+fn a_slow_start_hook_does_not_make_a_burst_of_threads() {
+    on_runtime(
+        procs(2).on_thread_start(|| thread::sleep(100 * MS)),
+        async {
+            let _silent = reader(&Count::default()).await;
+            join_all((0..3).map(|_| spawn(async { compute_for(200 * MS) }))).await;
+            assert!(stats().peak_threads <= 25, "{}", stats());
+        },
+    );
+}
+
+#[test]
 fn gomaxprocs_returns_the_previous_value_and_zero_only_asks() {
     on_procs(3, async {
         assert_eq!([0, 5, 0, 1, 0].map(gomaxprocs), [3, 3, 5, 5, 1]);
