@@ -1,14 +1,16 @@
 //! A tour of gosched: `cargo run --release --example tour`.
 
-use std::io;
+use std::hint::black_box;
+use std::io::{self, Read, Write};
+use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use gosched::io::{AsyncReadExt, AsyncWriteExt, copy};
 use gosched::net::{TcpListener, TcpStream};
 use gosched::sync::WaitGroup;
-use gosched::{chan, go, runtime, time};
+use gosched::{chan, go, runtime, spawn_blocking, time, yield_now};
 
 #[gosched::main]
 async fn main() -> io::Result<()> {
@@ -19,7 +21,7 @@ async fn main() -> io::Result<()> {
     a_pipeline().await;
     a_round_trip().await?;
     a_heartbeat(procs).await;
-    Ok(())
+    a_busy_service(procs).await
 }
 
 async fn a_million_goroutines() {
@@ -104,6 +106,78 @@ async fn a_heartbeat(procs: usize) {
         println!("   Heartbeat {beat} is {:.1?} late.", due.elapsed());
     }
     let handoffs = runtime::stats().handoffs - earlier;
-    println!("   The monitor saw them asleep, and moved a P to a fresh thread {handoffs} time(s).");
+    println!("   The runtime saw them asleep, and moved a P to a fresh thread {handoffs} time(s).");
     blockers.wait().await;
+}
+
+const SHORT: u8 = 0;
+const BLOCKING: u8 = 1;
+
+async fn a_busy_service(procs: usize) -> io::Result<()> {
+    static STOP: AtomicBool = AtomicBool::new(false);
+
+    println!("\n5. Short requests stay fast beside anything. Nothing here is annotated.");
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
+    let address = listener.local_addr()?;
+    go(async move {
+        while let Ok((stream, _)) = listener.accept().await {
+            go(serve(stream));
+        }
+    });
+
+    let (jobs, batch) = (4 * procs, WaitGroup::new());
+    for _ in 0..jobs {
+        batch.go(async {
+            while !STOP.load(Relaxed) {
+                let start = Instant::now();
+                while black_box(start.elapsed()) < Duration::from_millis(5) {}
+                yield_now().await;
+            }
+        });
+    }
+    println!("   {jobs} goroutines compute for 5 ms at a time, and fill every core.");
+    println!("   Two clients send requests whose handler blocks its thread for 10 ms.");
+    let client = |request, count| spawn_blocking(move || ask(address, request, count));
+    let slow = [client(BLOCKING, 120), client(BLOCKING, 120)];
+    time::sleep(Duration::from_millis(200)).await;
+
+    let mut waits = client(SHORT, 2000).await??;
+    waits.sort_unstable();
+    let [p50, p99] = [50, 99].map(|percent| waits[waits.len() * percent / 100]);
+    println!(
+        "   A third sent {} short ones: median {p50:.0?}, p99 {p99:.0?}.",
+        waits.len()
+    );
+    for client in slow {
+        client.await??;
+    }
+    STOP.store(true, Relaxed);
+    batch.wait().await;
+    Ok(())
+}
+
+/// Echoes each byte, which is also the request.
+async fn serve(mut stream: TcpStream) {
+    let mut request = [SHORT];
+    while stream.read_exact(&mut request).await.is_ok() {
+        if request == [BLOCKING] {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        if stream.write_all(&request).await.is_err() {
+            break;
+        }
+    }
+}
+
+/// A client that knows nothing of gosched. Returns how long each reply took.
+fn ask(address: SocketAddr, request: u8, count: usize) -> io::Result<Vec<Duration>> {
+    let mut stream = std::net::TcpStream::connect(address)?;
+    let mut round_trip = || {
+        std::thread::sleep(Duration::from_micros(300));
+        let start = Instant::now();
+        stream.write_all(&[request])?;
+        stream.read_exact(&mut [0])?;
+        Ok(start.elapsed())
+    };
+    (0..count).map(|_| round_trip()).collect()
 }

@@ -22,6 +22,7 @@ fn tour() {
         "answered \"hello\"",
         "Heartbeat 5 is",
         "moved a P to a fresh thread",
+        "sent 2000 short ones: median",
     ] {
         assert!(output.contains(expected), "no {expected:?} in:\n{output}");
     }

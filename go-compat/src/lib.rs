@@ -1,7 +1,7 @@
 //! An async runtime with Go's scheduler, channels, `select!`, `sync` and `context`.
 //!
 //! A goroutine is an ordinary future. One that blocks its thread, or computes for long, does not
-//! stall the others: a monitor moves the waiting work to another thread.
+//! stall the others: the waiting work moves to another thread.
 //!
 //! ```
 //! use gosched::{chan, go, sync::WaitGroup};
