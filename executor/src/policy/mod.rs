@@ -26,7 +26,8 @@ pub(crate) const RING_CAPACITY: u32 = if cfg!(all(test, gosched_loom)) {
 /// Operations between forced yields. tokio's value, so that ported programs interleave alike.
 pub(crate) const BUDGET: u32 = 128;
 /// The longest that anything should keep an event waiting: a poll, a run-next chain, or the gap
-/// between looks at the netpoller. Rows: `services`.
+/// between looks at the netpoller. A busy runtime takes a [`BUSY_PERIOD`] to notice its first long
+/// poll. Rows: `services`.
 pub(crate) const SLICE: u64 = 100 * MICROSECOND;
 /// How long a depth-first descent may keep other goroutines waiting. Rows: `skynet`, `fan-out`.
 pub(crate) const DESCENT_SLICE: u64 = MILLISECOND;

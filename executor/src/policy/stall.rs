@@ -1,7 +1,7 @@
 //! What to make of a poll that lasts.
 //!
-//! For an event it loses its P, whatever it is doing. That matters for how many such threads there
-//! may be: any number can sleep, but more that want a CPU would only slow each other down.
+//! It loses its P if it is in the way and no other P can do the work. Any number of such polls may
+//! sleep, but those that want a CPU have a quota, since more would only slow each other down.
 
 use super::{BUSY_PERIOD, PATIENCE, QUIET_PERIOD, SLICE, THREADS_PER_CPU};
 use crate::clock::Nanos;
@@ -35,7 +35,7 @@ pub(crate) enum Demand {
     /// Nothing yet. If an event comes, the watcher that it wakes takes the P.
     Nothing,
     Goroutines,
-    /// Sockets, timers, or work from another thread.
+    /// Sockets, timers, or work from another thread. With no watcher, a socket is taken to be ready.
     Events,
 }
 

@@ -1,14 +1,15 @@
 //! How much the runtime spends on noticing a long poll.
 //!
-//! There are two ways to notice one within a slice. An M can stand by in the netpoller, which is
-//! free until events come often, and then costs a wake-up for each. Or the monitor can look every
-//! slice, which costs a tenth of a core. A runtime that is busy with short polls pays for neither.
+//! There are two ways to notice one within a slice. A watcher can *stand by*: stay in the netpoller
+//! while every P is held. That is free until events come often, and then costs a wake-up for each.
+//! Or the monitor can look every slice, which costs a tenth of a core. A runtime that is busy with
+//! short polls pays for neither.
 
 use super::{BUSY_LOAD, BUSY_PERIOD, IDLE_PERIOD, MAX_WATCHERS, QUIET_PERIOD, SLICE};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Vigilance {
-    /// The Ps are mostly idle. An M stands by in the netpoller.
+    /// The Ps are mostly idle. There is a watcher for each, and one more to stand by.
     Quiet,
     /// The Ps are at work, and no poll has been long lately. They collect events in batches, and
     /// the monitor finds a long poll at its usual period.
@@ -30,13 +31,13 @@ impl Vigilance {
     pub(crate) fn seats(self, procs: usize, has_idle_p: bool) -> usize {
         match self {
             Self::Quiet => MAX_WATCHERS.min(procs + 1),
-            Self::Busy => has_idle_p.into(),
+            Self::Busy => usize::from(has_idle_p),
             Self::Alert => MAX_WATCHERS,
         }
     }
 
     /// How soon the monitor should look, once a goroutine is queued behind a poll.
-    pub(crate) fn patience(self) -> u64 {
+    pub(crate) fn look_within(self) -> u64 {
         match self {
             Self::Quiet => QUIET_PERIOD,
             Self::Busy => BUSY_PERIOD,
@@ -49,7 +50,7 @@ impl Vigilance {
         if is_unwatched && self.wants_standby() {
             SLICE
         } else if has_queued_work {
-            self.patience()
+            self.look_within()
         } else {
             IDLE_PERIOD
         }

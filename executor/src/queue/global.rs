@@ -14,16 +14,16 @@ use crate::goroutine::Runnable;
 /// The parts that belong to no P.
 #[derive(Debug, Default)]
 pub(crate) struct GlobalQueue {
-    /// Goroutines woken by a socket or a timer, for which no P had room.
+    /// Arrivals whose M had no P or no room, or whose P was evacuated.
     pub(crate) arrivals: SharedQueue,
-    /// Goroutines started or woken by a thread that has no P.
+    /// Other goroutines started or woken without a P, or sent back from the background.
     pub(crate) injected: SharedQueue,
     /// The queues of Ps that were left without an M.
     pub(crate) evacuated: Overflow,
 }
 
 impl GlobalQueue {
-    /// Whether it has goroutines that no P has had yet. Any idle P is woken for those.
+    /// Whether it has goroutines for which even a P that has backed off is woken.
     #[inline]
     pub(crate) fn has_new_work(&self) -> bool {
         !(self.injected.is_empty() && self.arrivals.is_empty())

@@ -253,7 +253,7 @@ impl Crew {
         is_searching: bool,
         seats: usize,
     ) -> Place {
-        self.sleepers.park(&self.machines[machine], 0, seats, || {
+        self.sleepers.enter(&self.machines[machine], 0, seats, || {
             if let Some(permit) = permit {
                 self.processors.release(permit);
             }
@@ -264,7 +264,7 @@ impl Crew {
     }
 
     fn unpark(&self, machine: usize, place: Place) -> bool {
-        self.sleepers.unpark(&self.machines[machine], place)
+        self.sleepers.leave(&self.machines[machine], place)
     }
 }
 

@@ -86,6 +86,11 @@ impl Processor {
         self.ring.has_next() || self.backlog() > 0
     }
 
+    /// Its heartbeat, if that is at least `age` old.
+    pub(crate) fn stuck_since(&self, now: Nanos, age: u64) -> Option<Nanos> {
+        Some(self.heartbeat.get()).filter(|&heartbeat| now.since(heartbeat) >= age)
+    }
+
     /// Moves its goroutines to the global queue, as a thief would.
     pub(crate) fn evacuate(&self, global: &GlobalQueue) {
         self.arrivals

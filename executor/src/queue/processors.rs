@@ -115,12 +115,12 @@ impl Processors {
 
     /// Whether an idle P may be woken to steal.
     #[inline]
-    pub(crate) fn has_thief(&self) -> bool {
+    pub(crate) fn has_p_for_stealing(&self) -> bool {
         self.idle.exceeds(&self.backed_off)
     }
 
     /// How many may.
-    pub(crate) fn thief_count(&self) -> usize {
+    pub(crate) fn ps_for_stealing(&self) -> usize {
         self.idle.len().saturating_sub(self.backed_off.len())
     }
 
@@ -170,6 +170,10 @@ impl Processors {
     pub(crate) fn back_off(&self, permit: &Permit<'_>, until: Nanos) {
         permit.backs_off_until.set(until);
         self.backed_off.insert(permit.index);
+    }
+
+    pub(crate) fn end_all_back_offs(&self) {
+        self.end_back_offs(Nanos::NEVER);
     }
 
     /// Ends the back-offs that have lasted long enough by `now`.

@@ -26,6 +26,7 @@ use crate::primitives::Lock;
 use crate::primitives::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
 use crate::primitives::sync::atomic::{AtomicUsize, fence};
 
+/// A *call* is a wake-up that has been sent to the watchers, and that none has claimed yet.
 /// `watchers` counts those that are seated in its low half, and the calls to them in its high half.
 const CALL: usize = 1 << 16;
 
@@ -112,9 +113,9 @@ impl Sleepers {
         spares.sum::<usize>() + uncalled(self.watchers.load(Acquire))
     }
 
-    /// Parks `machine`: as a watcher if fewer than `seats` are, and else as a spare near P `near`.
+    /// Gives `machine` a place: as a watcher if fewer than `seats` are, and else as a spare near P `near`.
     /// `release` gives up its P and stops its search. The caller then looks for work, and sleeps.
-    pub(crate) fn park(
+    pub(crate) fn enter(
         &self,
         machine: &Arc<Machine>,
         near: usize,
@@ -138,13 +139,14 @@ impl Sleepers {
         place
     }
 
-    /// Makes a parked M a searcher. Returns whether somebody had woken it for that.
-    pub(crate) fn unpark(&self, machine: &Machine, place: Place) -> bool {
+    /// For an M that has woken: makes it a searcher. Returns whether somebody had woken it for that.
+    pub(crate) fn leave(&self, machine: &Machine, place: Place) -> bool {
         // First, so that a producer which finds it gone finds it searching, and starts no thread.
         self.start_searching();
         let was_woken = match place {
             Place::Watcher => {
-                let leave = |watchers: usize| Some(watchers - 1 - watchers.min(CALL) / CALL * CALL);
+                let answered = |watchers| if watchers >= CALL { CALL } else { 0 };
+                let leave = |watchers| Some(watchers - 1 - answered(watchers));
                 let (Ok(before) | Err(before)) = self.watchers.fetch_update(AcqRel, Relaxed, leave);
                 before >= CALL
             }

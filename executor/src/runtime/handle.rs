@@ -149,13 +149,13 @@ impl Handle {
             "only a caller-driven runtime can pause its clock"
         );
         self.scheduler.clock.pause();
-        self.scheduler.announce_work();
+        self.scheduler.notify_work();
     }
 
     /// Lets a paused clock run on from the time that it shows.
     pub fn resume_clock(&self) {
         self.scheduler.clock.resume();
-        self.scheduler.announce_work();
+        self.scheduler.notify_work();
     }
 
     /// Whether the clock is paused.
@@ -173,7 +173,7 @@ impl Handle {
         let clock = &self.scheduler.clock;
         assert!(clock.is_paused(), "only a paused clock can be advanced");
         clock.advance_to(clock.now().after(duration));
-        self.scheduler.announce_work();
+        self.scheduler.notify_work();
     }
 }
 

@@ -76,7 +76,7 @@ impl Background {
         (state.queue.drain(..count)).for_each(|it| scheduler.global.injected.push(it));
         drop(state);
         if count > 0 {
-            scheduler.announce_work();
+            scheduler.notify_work();
         }
     }
 

@@ -303,7 +303,7 @@ impl Wake for Root {
         if !self.woken.swap(true, Ordering::Release)
             && let Some(scheduler) = self.scheduler.upgrade()
         {
-            scheduler.announce_work();
+            scheduler.notify_work();
         }
     }
 }

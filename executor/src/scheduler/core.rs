@@ -57,11 +57,12 @@ impl<'a, 's> Core<'a, 's> {
         }
     }
 
+    /// Call before any user code. It may wake another M, to search or to watch in its place.
     #[inline(always)]
     pub(super) fn stop_searching(&mut self) {
         if self.is_searching {
             self.is_searching = false;
-            self.scheduler.stop_searching();
+            self.scheduler.pass_on_search();
         }
     }
 

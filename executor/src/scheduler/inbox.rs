@@ -34,25 +34,25 @@ impl Inbox {
         !self.is_empty() || deadline.is_none_or(|deadline| Nanos::now() < deadline)
     }
 
-    pub(super) fn poll(&mut self, core: &Core<'_, '_>) {
+    pub(super) fn check_netpoller(&mut self, core: &Core<'_, '_>) {
         if core.scheduler.netpoller.has_sources() {
             core.scheduler.netpoller.poll(&mut self.events);
             self.has_alarm |= self.events.take_alarm();
         }
     }
 
-    /// Takes in whatever there is, for a P that has run out of work.
+    /// For a P that has run out of work: takes a stuck P's arrivals, or else events and due timers.
     pub(super) fn collect(&mut self, core: &mut Core<'_, '_>) {
         if take_stranded(core, Nanos::now) {
             return core.offer_all_but(1);
         }
-        self.poll(core);
+        self.check_netpoller(core);
         if !self.is_empty() || next_timer(core) != Nanos::NEVER {
             self.dispatch(core, Nanos::now());
         }
     }
 
-    /// The same for a busy P, if it has room. One P in each slice asks the netpoller, for all.
+    /// Does both for a busy P, if it has room. One P in each slice asks the netpoller, for all.
     pub(super) fn checkpoint(&mut self, core: &mut Core<'_, '_>, now: Nanos) {
         let scheduler = core.scheduler;
         let Some(own) = core
@@ -73,14 +73,15 @@ impl Inbox {
         .is_ok()
         {
             take_stranded(core, || now);
-            self.poll(core);
+            self.check_netpoller(core);
         }
         if !self.is_empty() || next_timer(core) <= now {
             self.dispatch(core, now);
         }
     }
 
-    /// Calls the wakers of the events that it has, and of the timers that are due.
+    /// Calls the wakers of the events that it has, and of the timers that are due. Each one that
+    /// wakes a goroutine ends in `Local::arrived`.
     pub(super) fn dispatch(&mut self, core: &mut Core<'_, '_>, now: Nanos) {
         let scheduler = core.scheduler;
         if let Some(own) = &core.permit {
@@ -104,8 +105,9 @@ impl Inbox {
     }
 }
 
-/// Takes the arrivals of a P that has had no checkpoint lately, which are older than any that the
-/// netpoller has. A P that always finds work there would never steal. Returns whether it took any.
+/// Takes the arrivals of a P that is halfway to being stuck, so that they start within a slice.
+/// Stealing comes after the netpoller, so a P that always finds events would never reach them.
+/// Returns whether there was such a P.
 fn take_stranded(core: &mut Core<'_, '_>, now: impl FnOnce() -> Nanos) -> bool {
     let (scheduler, now) = (core.scheduler, LazyCell::new(now));
     let Some(own) = &mut core.permit else {
@@ -113,7 +115,7 @@ fn take_stranded(core: &mut Core<'_, '_>, now: impl FnOnce() -> Nanos) -> bool {
     };
     let index = own.index;
     let is_stranded = |it: &&Processor| {
-        it.index != index && it.arrivals.len() > 0 && now.since(it.heartbeat.get()) >= SLICE / 2
+        it.index != index && it.arrivals.len() > 0 && it.stuck_since(*now, SLICE / 2).is_some()
     };
     let stranded = scheduler.processors.busy().find(is_stranded);
     let arrivals = stranded.into_iter().flat_map(|it| it.arrivals.drain());

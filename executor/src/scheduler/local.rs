@@ -129,7 +129,7 @@ impl<'s> Local<'s> {
         let placed = (self.lender).pinned(runnable, |permit, it| permit.push_arrival(it, global));
         if let Err(runnable) = placed {
             global.arrivals.push(runnable);
-            scheduler.announce_work();
+            scheduler.notify_work();
         }
     }
 

@@ -3,7 +3,7 @@
 //! Two things send a goroutine to the [background](super::background):
 //!
 //! - It has twice in a row computed for long and then yielded, as a batch job does.
-//! - The latest polls of the goroutines from its spawn site have all computed for long.
+//! - The latest polls of the goroutines from its spawn site have all lasted, and not slept.
 //!
 //! The second does not apply to an arrival while there are threads to spare: the last request on a
 //! connection says nothing of the next.

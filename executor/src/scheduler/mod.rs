@@ -1,6 +1,18 @@
 //! The scheduler: what one runtime's threads share, and what each kind of thread does.
 //!
-//! To follow a request, read `worker` first: it is the loop of an M, and names the rest in order.
+//! `worker` has the loop of an M. A request goes this way:
+//!
+//! 1. The kernel wakes a *watcher*, an M that sleeps in the netpoller (`parking::sleep`).
+//! 2. It finds a P (`parking::find_processor`), and calls the socket's waker (`Inbox::dispatch`).
+//! 3. The waker leads through `Home::wake`, in `spawn`, to `Local::arrived`, which queues it.
+//! 4. The loop takes it (`Order::next`) and polls it (`Core::poll`), then searches, and parks again.
+//!
+//! If every P is in a long poll, one of these happens instead of step 2:
+//!
+//! - The watcher takes the P of a poll that has lasted for a slice (`rescue`).
+//! - No poll has lasted yet. The goroutine goes to the global queue, and the monitor looks in a slice.
+//! - The runtime was busy with short polls, and so has no watcher. The monitor's next look frees a
+//!   P and wakes an M, which asks the netpoller. From then on the runtime is alert, and has one.
 //!
 //! | Files | Their job |
 //! |---|---|
@@ -226,7 +238,7 @@ impl Scheduler {
 
     fn after_resize(&self) {
         self.sleepers.interrupt_spares();
-        self.announce_work();
+        self.notify_work();
     }
 
     /// The goroutines that have started and not ended.

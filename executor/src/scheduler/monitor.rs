@@ -1,8 +1,8 @@
 //! The monitor: a thread that looks for polls which hold up others with no event to announce it.
 //!
-//! It runs no user code and polls nothing, so nothing that a goroutine does can stop it. It sleeps
-//! on an [`Alarm`] that workers can bring forward, and for good while the runtime is idle. It also
-//! decides the runtime's [`Vigilance`].
+//! It polls nothing and calls no waker, so nothing that a goroutine does can stop it. Its only user
+//! code is the hook that names a thread. It sleeps on an [`Alarm`] that workers can bring forward,
+//! and for good while the runtime is idle. It also decides the runtime's [`Vigilance`].
 //!
 //! This file is what other threads see of it. Its loop is in [`super::rounds`].
 
@@ -115,7 +115,7 @@ impl Monitor {
     #[cold]
     fn take_notice(&self) {
         if self.wants_notice.swap(false, Relaxed) {
-            self.look_by(Nanos::now().plus(self.vigilance().patience()));
+            self.look_by(Nanos::now().plus(self.vigilance().look_within()));
         }
     }
 
@@ -166,7 +166,7 @@ impl Monitor {
     /// For the monitor itself: sleeps for `period` from `now`, or else until a P is taken up.
     pub(super) fn sleep(&self, now: Nanos, period: Option<u64>) {
         if let Some(period) = period {
-            if period <= self.vigilance().patience() {
+            if period <= self.vigilance().look_within() {
                 self.wants_notice.store(false, Relaxed);
             }
             self.look_by(now.plus(period));

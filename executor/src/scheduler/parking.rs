@@ -39,7 +39,7 @@ impl Parking {
             if now.since(start) > SPIN / 4 {
                 thread::yield_now();
             }
-            inbox.poll(core);
+            inbox.check_netpoller(core);
             found = !inbox.is_empty()
                 || inbox::next_timer(core) <= now
                 || scheduler.global.has_new_work()
@@ -66,9 +66,9 @@ impl Parking {
                 scheduler.processors.back_off(own, start.plus(length));
             }
         }
-        let mut may_watch = true;
+        let mut may_stand_by = true;
         loop {
-            let reason = sleep(core, inbox, may_watch);
+            let reason = sleep(core, inbox, may_stand_by);
             if reason == Reason::Unneeded {
                 if scheduler.threads.try_retire(scheduler, core.local.machine) {
                     scheduler.sleepers.stop_searching();
@@ -79,23 +79,26 @@ impl Parking {
             }
             let (now, has_events) = (Nanos::now(), !inbox.is_empty());
             if let Some(permit) = find_processor(core, has_events, now) {
+                // Events wake a watcher anyway, so spinning for them would only burn CPU time.
                 self.spinning_pays = !has_events && now.since(start) < 2 * SPIN;
                 core.take_up(permit, now);
                 inbox.dispatch(core, now);
                 return Woken::ToWork;
             }
             if has_events {
-                // Every P is busy with short polls. They collect the next events in batches, and
-                // the monitor looks in a slice at whether they have.
+                // No P is idle and none could be taken, so these go to the global queue. A P takes
+                // them at its next checkpoint, or else the monitor frees one.
                 inbox.dispatch(core, now);
                 scheduler.monitor.watch_closely();
             }
-            may_watch = !has_events;
+            // After events that found no P, it does not wake for each further one.
+            may_stand_by = !has_events;
         }
     }
 }
 
-/// An idle P, or else for events, the P of a poll that has lasted.
+/// An idle P, or else for events, the P of a poll that has lasted. Unlike the monitor, a watcher
+/// does not weigh whether the poll is in the way, since it has an event in hand.
 fn find_processor<'s>(core: &Core<'_, 's>, has_events: bool, now: Nanos) -> Option<Permit<'s>> {
     let scheduler = core.scheduler;
     let idle = scheduler.processors.acquire(core.local.processor().index);
@@ -115,16 +118,16 @@ enum Reason {
 }
 
 /// Parks once, by the protocol of [`Sleepers`](crate::queue::Sleepers). It returns as a searcher.
-fn sleep(core: &mut Core<'_, '_>, inbox: &mut Inbox, may_watch: bool) -> Reason {
+fn sleep(core: &mut Core<'_, '_>, inbox: &mut Inbox, may_stand_by: bool) -> Reason {
     let (scheduler, machine) = (core.scheduler, core.local.machine);
     let (sleepers, processors) = (&scheduler.sleepers, &scheduler.processors);
     debug_assert!(inbox.is_empty());
     let has_idle_p = core.permit.is_some() || processors.has_idle();
     let seats = match scheduler.monitor.vigilance() {
-        _ if !may_watch || !scheduler.netpoller.allows_many_waiters() => has_idle_p.into(),
+        _ if !may_stand_by || !scheduler.netpoller.allows_many_waiters() => usize::from(has_idle_p),
         vigilance => vigilance.seats(processors.procs(), has_idle_p),
     };
-    let place = sleepers.park(machine, core.local.processor().index, seats, || {
+    let place = sleepers.enter(machine, core.local.processor().index, seats, || {
         if let Some(permit) = core.permit.take() {
             scheduler.release(permit);
         }
@@ -133,15 +136,16 @@ fn sleep(core: &mut Core<'_, '_>, inbox: &mut Inbox, may_watch: bool) -> Reason 
         }
     });
 
-    let patience = (scheduler.threads.extra(scheduler) > 0).then(|| Duration::from_nanos(UPKEEP));
+    let retire_after =
+        (scheduler.threads.extra(scheduler) > 0).then(|| Duration::from_nanos(UPKEEP));
     let is_unneeded = match place {
         _ if scheduler.has_work_for_a_sleeper() || scheduler.needs_watcher() => false,
         _ if scheduler.is_closing() => true,
-        Place::Watcher => !inbox.wait(core, patience),
-        Place::Spare { .. } => !machine.parker.park_for(patience),
+        Place::Watcher => !inbox.wait(core, retire_after),
+        Place::Spare { .. } => !machine.parker.park_for(retire_after),
     };
 
-    let was_woken = sleepers.unpark(machine, place);
+    let was_woken = sleepers.leave(machine, place);
     core.is_searching = true;
     // Notifications that come together wake one watcher, which passes them on.
     if place == Place::Watcher && (sleepers.has_calls() || scheduler.is_closing()) {

@@ -1,7 +1,11 @@
 //! Taking the P from a poll that has lasted for a slice.
 //!
-//! The monitor does it, and so does a watcher that has an event and finds no idle P. A P's heartbeat
-//! is the time of its holder's latest checkpoint, so one look is enough to tell.
+//! The monitor does it, and so does a watcher that has an event and finds no idle P.
+//!
+//! - A P is *stuck* if its heartbeat, the time of its latest checkpoint, is a slice old.
+//! - Its poll has *lasted*, or is *stalled*, if the M is in user code then. One look tells that.
+//! - The poll is *long* if that is its own doing, and not because its thread is descheduled. One
+//!   look tells that it sleeps, but it takes two to tell that it computes.
 //!
 //! The poll runs on to its end without a P. If it wants a CPU it is an *overrun*, and there is a
 //! quota of those, so that a busy or throttled machine does not get threads without end.
@@ -34,13 +38,11 @@ impl<'s> Stalled<'s> {
         now: Nanos,
         limit: u64,
     ) -> Option<Self> {
-        let stale_heartbeat =
-            || Some(processor.heartbeat.get()).filter(|&it| now.since(it) >= limit);
-        stale_heartbeat()?;
+        processor.stuck_since(now, limit)?;
         let machine = processor.holder()?;
         let poll = machine.status.poll()?;
         // Read again, in case that is a later poll.
-        let stall = machine.examine(poll, stale_heartbeat()?, now)?;
+        let stall = machine.examine(poll, processor.stuck_since(now, limit)?, now)?;
 
         let site = machine.running.get().map(|(_, site)| site);
         if stall.latest.state == ThreadState::Asleep {

@@ -53,7 +53,7 @@ impl<'s> Rounds<'s> {
     /// Takes the P from each poll that has lasted and is in the way.
     fn rescue(&mut self, now: Nanos) {
         let (scheduler, processors) = (self.scheduler, &self.scheduler.processors);
-        let is_stuck = |processor: &Processor| now.since(processor.heartbeat.get()) >= SLICE;
+        let is_stuck = |processor: &Processor| processor.stuck_since(now, SLICE).is_some();
         let mut peers = Peers {
             one_is_running: !processors.busy().all(is_stuck),
             ..Peers::default()
@@ -85,7 +85,7 @@ impl<'s> Rounds<'s> {
             }
         }
         if has_left_one {
-            processors.end_back_offs(Nanos::NEVER);
+            processors.end_all_back_offs();
         }
         // With no P held, in case the OS has refused a thread.
         if has_left_one || processors.busy_count() == 0 {
@@ -176,7 +176,8 @@ impl<'s> Rounds<'s> {
             !scheduler.global.is_empty() || busy().any(Processor::has_queued_work);
         let is_unwatched = busy().next().is_some() && scheduler.is_unwatched();
         let mut period = (scheduler.monitor.vigilance()).period(is_unwatched, has_queued_work);
-        if period == SLICE {
+        let is_watching_closely = period == SLICE;
+        if is_watching_closely {
             // When the first of the polls in progress will have lasted.
             let limit = stall::limit(now.since(self.last_sleeper));
             let left = busy().map(|processor| processor.heartbeat.get().plus(limit).since(now));

@@ -43,7 +43,7 @@ impl Scheduler {
             self.global.injected.try_push(runnable)
         };
         match queued {
-            Ok(()) => self.announce_work(),
+            Ok(()) => self.notify_work(),
             // On a runtime that is closing, running a goroutine cancels it.
             Err(runnable) => _ = goroutine::run(runnable),
         }

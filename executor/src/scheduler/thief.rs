@@ -49,7 +49,11 @@ impl Thief {
         let (scheduler, processors) = (core.scheduler, &core.scheduler.processors);
         let is_in_the_way = (self.ledger).note_collisions(core.local.collisions.take(), elapsed);
         let has_paid_well = self.ledger.has_paid_well(now);
-        processors.end_back_offs(if has_paid_well { Nanos::NEVER } else { now });
+        if has_paid_well {
+            processors.end_all_back_offs();
+        } else {
+            processors.end_back_offs(now);
+        }
 
         // Only for a P with a lower index, so that they do not all back off.
         if let Some(own) = core.permit.as_ref().filter(|_| is_in_the_way)

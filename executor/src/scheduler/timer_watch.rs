@@ -54,7 +54,7 @@ impl TimerWatch {
         let mut first = Nanos::NEVER;
         for processor in self.covered(scheduler) {
             let is_held = scheduler.processors.is_busy(processor.index);
-            if !is_held || now.since(processor.heartbeat.get()) >= SLICE {
+            if !is_held || processor.stuck_since(now, SLICE).is_some() {
                 fire(processor);
             }
             first = first.min(match self.next_or_uncover(processor) {
@@ -106,7 +106,7 @@ impl Scheduler {
     /// Call after arming a timer that is now the first of `processor`. `machine` is this thread, if
     /// that is the P which it has held last.
     #[inline]
-    pub(crate) fn announce_timer(&self, processor: &Processor, machine: Option<&Machine>) {
+    pub(crate) fn notify_timer(&self, processor: &Processor, machine: Option<&Machine>) {
         if let Some(caller) = &self.caller {
             return (caller.sleep).wake_by(processor.timers.next(), &self.netpoller);
         }

@@ -2,6 +2,8 @@
 //!
 //! [`Sleepers`](crate::queue::Sleepers) has the protocol, and this file the conditions. Besides
 //! work, an M is woken to keep the netpoller watched: while every P is idle there is a watcher.
+//!
+//! Waking a *goroutine* is `Home::wake`, in [`super::spawn`].
 
 use super::Scheduler;
 use super::threads::Threads;
@@ -15,7 +17,7 @@ impl Scheduler {
     pub(super) fn has_work_for_a_sleeper(&self) -> bool {
         let processors = &self.processors;
         // A back-off leaves work to the other Ps, and so means nothing once they are all idle.
-        let may_steal = || processors.has_thief() || processors.busy_count() == 0;
+        let may_steal = || processors.has_p_for_stealing() || processors.busy_count() == 0;
         processors.has_orphans()
             || processors.has_idle()
                 && (self.global.has_new_work() || may_steal() && self.has_work_to_steal())
@@ -42,12 +44,12 @@ impl Scheduler {
     #[inline(never)]
     pub(super) fn requeue(&self, runnable: Runnable) {
         self.global.injected.push(runnable);
-        self.announce_work();
+        self.notify_work();
     }
 
     /// Gets someone to look at work that has just been put in the global queue.
     #[inline(never)]
-    pub(crate) fn announce_work(&self) {
+    pub(crate) fn notify_work(&self) {
         if let Some(caller) = &self.caller {
             return caller.sleep.interrupt(&self.netpoller);
         }
@@ -66,7 +68,7 @@ impl Scheduler {
         if !self.config.monitor {
             self.wake_thief();
         } else if self.sleepers.searching() == 0 {
-            if self.processors.has_thief() {
+            if self.processors.has_p_for_stealing() {
                 self.wake_thief();
             } else {
                 self.monitor.note_queued_work();
@@ -76,12 +78,12 @@ impl Scheduler {
 
     #[inline(never)]
     fn wake_thief(&self) {
-        self.wake_if(|| self.processors.has_thief());
+        self.wake_if(|| self.processors.has_p_for_stealing());
     }
 
     /// Wakes thieves for `count` goroutines at once, where searchers would wake each other in turn.
     pub(super) fn offer_burst(&self, count: usize) {
-        let wanted = count.min(self.processors.thief_count());
+        let wanted = count.min(self.processors.ps_for_stealing());
         _ = (self.sleepers.searching()..wanted).all(|_| self.wake_one());
         self.offer_work();
     }
@@ -95,22 +97,15 @@ impl Scheduler {
         self.wake_if(|| self.has_work_for_a_sleeper() || self.needs_watcher());
     }
 
-    /// For a searcher that is about to run user code: passes on the search, and the watch.
-    pub(super) fn stop_searching(&self) {
+    /// For a searcher that is about to run user code: wakes another M to search if there is more
+    /// work, or to watch if this was the last watcher.
+    pub(super) fn pass_on_search(&self) {
         self.sleepers.stop_searching();
-        let vigilance = self.monitor.vigilance();
-        let is_unwatched = vigilance.wants_standby() && self.is_unwatched();
-        let wants_standby = || {
-            // Where watchers must take turns, the monitor is cheaper than a wake-up for each event.
-            let is_cheap = self.netpoller.allows_many_waiters() || !self.config.monitor;
-            let is_quiet =
-                vigilance == Vigilance::Quiet && self.config.monitor && !self.threads.is_starting();
-            is_cheap && (self.processors.has_idle() || is_quiet) && !self.is_closing()
-        };
-        self.wake_if(|| self.has_work_for_a_sleeper() || is_unwatched && wants_standby());
+        let lacks_standby = self.monitor.vigilance().wants_standby() && self.is_unwatched();
+        self.wake_if(|| self.has_work_for_a_sleeper() || lacks_standby && self.may_wake_watcher());
         // What no M could be woken for is left to the monitor.
         if self.sleepers.searching() == 0 {
-            if is_unwatched {
+            if lacks_standby {
                 self.monitor.watch_closely();
             } else if self.monitor.wants_notice()
                 && (self.global.has_new_work() || self.has_work_to_steal())
@@ -118,6 +113,18 @@ impl Scheduler {
                 self.monitor.note_queued_work();
             }
         }
+    }
+
+    fn may_wake_watcher(&self) -> bool {
+        // With no P idle its first event may find none to take. A quiet runtime seldom gets one then.
+        let is_quiet = self.monitor.vigilance() == Vigilance::Quiet && !self.threads.is_starting();
+        let pays = if self.config.monitor {
+            // Where watchers must take turns, the monitor is cheaper than a wake-up for each event.
+            self.netpoller.allows_many_waiters() && (self.processors.has_idle() || is_quiet)
+        } else {
+            self.processors.has_idle()
+        };
+        pays && !self.is_closing()
     }
 
     /// Gives up the P of an M that is going to park.

@@ -38,6 +38,7 @@ impl<'a, 's> Worker<'a, 's> {
             } else if let Some(stall) = self.core.poll(runnable) {
                 long_polls::learn_from(&mut self.core, &stall, 0);
             }
+            // The poll may have lost the P. The M then finds no work, and parks.
             self.core.requeue_yielded();
             if self.core.local.pace.turn() {
                 self.checkpoint();

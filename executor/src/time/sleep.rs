@@ -202,7 +202,7 @@ impl Sleep {
         drop(state);
         self.state = State::Armed(timers.clone());
         if is_first {
-            scheduler.announce_timer(processor, machine);
+            scheduler.notify_timer(processor, machine);
         }
         true
     }

@@ -214,7 +214,8 @@ impl Builder {
             blocking: BlockingTasks::new(self.max_blocking),
             workers: Arc::default(),
         };
-        let scheduler = match layer::set_extension(self.with_hooks(scheduler, &state), state).build() {
+        let scheduler = layer::set_extension(self.with_hooks(scheduler, &state), state);
+        let scheduler = match scheduler.build() {
             Ok(scheduler) => scheduler,
             Err(error) => {
                 // Dropping it would panic inside `block_on`.

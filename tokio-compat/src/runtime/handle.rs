@@ -122,8 +122,7 @@ impl Handle {
     }
 
     pub(crate) fn state(&self) -> &State {
-        layer::extension(&self.0)
-            .unwrap_or_else(|| context::shared_state())
+        layer::extension(&self.0).unwrap_or_else(|| context::shared_state())
     }
 }
 
