@@ -122,7 +122,8 @@ struct ForeignCounters {
 }
 
 impl Scheduler {
-    /// Starts the monitor and the first M. Other Ms start on demand.
+    /// Starts the first M, and then the monitor, which would otherwise start one too. Other Ms start
+    /// on demand.
     ///
     /// The caller must [`Self::shut_down`] the scheduler before dropping it, or else leak it.
     pub(crate) fn start(config: Config) -> io::Result<Arc<Self>> {
@@ -133,7 +134,7 @@ impl Scheduler {
         drop(all);
         if scheduler.caller.is_none() {
             let started =
-                Monitor::start(&scheduler).and_then(|()| Threads::start_searcher(&scheduler));
+                Threads::start_searcher(&scheduler).and_then(|_| Monitor::start(&scheduler));
             started.inspect_err(|_| _ = scheduler.shut_down(Duration::ZERO))?;
         }
         Ok(scheduler)

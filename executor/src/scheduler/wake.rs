@@ -170,8 +170,18 @@ impl Scheduler {
         self.sleepers.has_any() || self.threads.count() < self.config.max_threads
     }
 
-    fn wake_if(&self, is_wanted: impl FnOnce() -> bool) {
-        (self.sleepers).wake_unless_searching(is_wanted, |wake| self.deliver(wake));
+    fn wake_if(&self, is_wanted: impl Fn() -> bool) {
+        let mut has_declined = false;
+        self.sleepers.wake_unless_searching(&is_wanted, |wake| {
+            // Nobody is parked, perhaps because an M has just woken by itself to do this work.
+            has_declined =
+                matches!(wake, Wake::NewThread) && (self.sleepers.searching() > 1 || !is_wanted());
+            !has_declined && self.deliver(wake)
+        });
+        if has_declined {
+            // For the producers that this attempt has silenced.
+            self.wake_if_needed();
+        }
     }
 
     pub(super) fn wake_one(&self) -> bool {
