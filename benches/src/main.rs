@@ -8,6 +8,7 @@ mod instructions;
 mod load;
 mod options;
 mod page;
+mod record;
 mod row;
 mod run;
 mod score;
@@ -24,6 +25,7 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use crate::entrant::{Program, version_of};
 use crate::growth::Growth;
 use crate::options::{Action, Options};
+use crate::record::Record;
 use crate::row::{Load, Row};
 use crate::run::{Outcome, Runner};
 use crate::score::{Entry, Standing};
@@ -51,7 +53,8 @@ fn act() -> Result<()> {
     }
     match options.action {
         Action::Print => {
-            let runner = Runner::new(&options);
+            let record = Record::default();
+            let runner = Runner::new(&options, &record);
             let print = |&workers: &usize| print_commands(&options, runner.with_workers(workers));
             options.workers.iter().try_for_each(print)
         }
@@ -139,14 +142,18 @@ fn run_all(options: &Options) -> Result<()> {
     let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
     setrlimit(Resource::RLIMIT_NOFILE, most, most)?;
 
-    let runner = Runner::new(options);
     let several = options.workers.len() > 1;
     let mut rounds = Vec::new();
     for &workers in &options.workers {
         if several {
             println!("\n## With -w {workers}\n");
         }
-        rounds.push(compare(options, runner.with_workers(workers))?);
+        let record = match &options.docs {
+            Some(directory) => Record::load(directory, |row| options.reuses(row))?,
+            None => Record::default(),
+        };
+        let runner = Runner::new(options, &record).with_workers(workers);
+        rounds.push(compare(options, runner, &record)?);
     }
     if several && !options.smoke && !rounds[0].is_empty() {
         print!(
@@ -157,12 +164,14 @@ fn run_all(options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn compare<'a>(options: &'a Options, runner: Runner) -> Result<Vec<Standing<'a>>> {
+fn compare<'a>(options: &'a Options, runner: Runner, record: &Record) -> Result<Vec<Standing<'a>>> {
     let mut all: Vec<Standing> = Vec::new();
     let mut growths = Vec::new();
     let mut faults = 0;
     for (index, (section, row)) in options.rows.iter().enumerate() {
         let place = format!("[{}/{}] {}", index + 1, options.rows.len(), row.name);
+        // What is measured so far survives an interruption.
+        options.docs.iter().try_for_each(|docs| record.save(docs))?;
         if section.name == growth::SECTION.name {
             let growth = Growth::measure(&runner, row, &place)?;
             faults += report_faults(options, row, growth.entries());
@@ -172,7 +181,7 @@ fn compare<'a>(options: &'a Options, runner: Runner) -> Result<Vec<Standing<'a>>
         let entries = match all.last() {
             // Another figure of the runs just made.
             Some(last) if last.row.has_the_runs_of(row) => last.entries.clone(),
-            _ => runner.race(row, &place)?,
+            _ => runner.race(section, row, &place)?,
         };
         let standing = Standing {
             section,
@@ -202,6 +211,7 @@ fn compare<'a>(options: &'a Options, runner: Runner) -> Result<Vec<Standing<'a>>
     }
     ensure!(faults == 0, "{faults} of the entries failed");
     if let Some(directory) = &options.docs {
+        record.save(directory)?;
         page::write(directory, options, &all, &growths)?;
     }
     Ok(all)

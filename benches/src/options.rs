@@ -1,7 +1,7 @@
 //! The command line.
 
 use std::path::PathBuf;
-use std::{process, slice, thread};
+use std::{mem, process, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 use lexopt::prelude::*;
@@ -30,7 +30,8 @@ Each of ROWS is a row, a section, or else the start of some rows' names. The def
       --no-build      run the entrants as they were last built
       --print         print each entrant's command line, for perf or strace, and run nothing
       --smoke         run every row once at a tiny size, to see that it works
-      --docs          also check growth, and write docs/benchmarks.md and its charts
+      --docs          also check growth, and write docs/benchmarks.md and its charts; with ROWS,
+                      measure only those again, and take the rest from docs/benchmarks.tsv
 
 The keys of a mix, with times in microseconds:
 
@@ -61,6 +62,8 @@ pub struct Options {
     pub smoke: bool,
     /// The directory to write the page into.
     pub docs: Option<PathBuf>,
+    /// The rows to measure again for the page, if not all.
+    renewed: Option<Vec<String>>,
 }
 
 impl Options {
@@ -75,6 +78,7 @@ impl Options {
             build: true,
             smoke: false,
             docs: None,
+            renewed: None,
         };
         let (mut filters, mut growth) = (Vec::new(), false);
         let mut mixes = Vec::new();
@@ -141,16 +145,28 @@ impl Options {
             mixes.is_empty() || options.docs.is_none(),
             "--docs publishes the catalog's rows: leave --mix out"
         );
+        if options.docs.is_some() && !filters.is_empty() {
+            let sections = SECTIONS.iter().chain([&growth::SECTION]);
+            let rows = choose_rows(sections, &mem::take(&mut filters))?;
+            let name = |(section, row): (&Section, Row)| format!("{}/{}", section.name, row.name);
+            options.renewed = Some(rows.into_iter().map(name).collect());
+        }
         let everything = filters.is_empty() && mixes.is_empty();
         if !growth && (everything || !filters.is_empty()) {
             options.rows = choose_rows(SECTIONS, &filters)?;
         }
         if growth || everything && (options.smoke || options.docs.is_some()) {
-            let operations = choose_rows(slice::from_ref(&growth::SECTION), &filters)?;
+            let operations = choose_rows([&growth::SECTION], &filters)?;
             options.rows.extend(operations);
         }
         options.rows.extend(mixes);
         Ok(options)
+    }
+
+    /// Whether the page takes a row, given as `section/name`, from the record.
+    pub fn reuses(&self, row: &str) -> bool {
+        let renewed = self.renewed.as_ref();
+        renewed.is_some_and(|renewed| renewed.iter().all(|name| name != row))
     }
 }
 
@@ -161,11 +177,11 @@ fn entrant(name: &str) -> Result<&'static Entrant> {
 
 /// The rows that the filters name, and those that their targets refer to.
 fn choose_rows(
-    sections: &'static [Section],
+    sections: impl IntoIterator<Item = &'static Section>,
     filters: &[String],
 ) -> Result<Vec<(&'static Section, Row)>> {
     let mut rows: Vec<_> = sections
-        .iter()
+        .into_iter()
         .flat_map(|section| (section.rows)().into_iter().map(move |row| (section, row)))
         .collect();
     if filters.is_empty() {

@@ -12,6 +12,7 @@ use crate::entrant::{HOME, version_of};
 use crate::growth::{self, Growth};
 use crate::instructions::COUNTER;
 use crate::options::Options;
+use crate::record;
 use crate::row::Against;
 use crate::score::Standing;
 use crate::services;
@@ -62,17 +63,16 @@ pub fn write(
 }
 
 fn page(options: &Options, charts: &str, all: &[Standing], growths: &[Growth]) -> Result<String> {
-    let arguments: Vec<_> = env::args().skip(1).collect();
     let mut page = format!(
         "# Benchmarks\n\n\
-         This command measured every figure here and wrote the page; \
+         This command measures every figure here and writes the page. [{record}]({record}) has each run, and \
          [benches/README.md](../benches/README.md) lists its options.\n\n\
-         ```sh\ncargo run --release --manifest-path benches/Cargo.toml -- {}\n```\n\n\
+         ```sh\ncargo run --release --manifest-path benches/Cargo.toml -- --docs\n```\n\n\
          {charts}\n{}\n\
          Lower is better, except for requests or slices a second. A ratio says how many times better gosched \
          is than the rival it names, so one below 1 is a loss.\n",
-        arguments.join(" "),
         table::totals(all),
+        record = record::FILE,
     );
 
     for rows in all.chunk_by(|a, b| a.section.name == b.section.name) {

@@ -10,10 +10,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use workloads::process::Process;
 
+use crate::catalog::Section;
 use crate::entrant::{Entrant, Role};
 use crate::instructions::{COUNTER, LONGER};
 use crate::load;
 use crate::options::Options;
+use crate::record::Record;
 use crate::row::{Load, Parameter, Row};
 use crate::score::Entry;
 use crate::services::client;
@@ -61,6 +63,7 @@ pub enum Outcome {
 #[derive(Clone, Copy)]
 pub struct Runner<'a> {
     options: &'a Options,
+    record: &'a Record,
     workers: usize,
     scale: f64,
     spins_per_micro: f64,
@@ -68,7 +71,7 @@ pub struct Runner<'a> {
 
 impl<'a> Runner<'a> {
     /// Times the computing loop once, so that every entrant is given the same number of steps.
-    pub fn new(options: &'a Options) -> Self {
+    pub fn new(options: &'a Options, record: &'a Record) -> Self {
         const STEPS: u64 = 100_000;
         let time = |_| {
             let start = Instant::now();
@@ -78,6 +81,7 @@ impl<'a> Runner<'a> {
         let fastest = (0..50).map(time).fold(f64::INFINITY, f64::min);
         Self {
             options,
+            record,
             workers: options.workers[0],
             scale: options.scale,
             spins_per_micro: STEPS as f64 / fastest,
@@ -138,8 +142,15 @@ impl<'a> Runner<'a> {
         }
     }
 
+    /// Runs a row, unless its runs are on record.
+    pub fn race(&self, section: &Section, row: &Row, place: &str) -> Result<Vec<Entry>> {
+        let race = || self.run_in_turn(row, place);
+        let name = format!("{}/{}", section.name, row.name);
+        self.record.get_or_race(&name, self.scale, race)
+    }
+
     /// Takes the entrants in turn, so that a slow spell of the machine falls on them all.
-    pub fn race(&self, row: &Row, place: &str) -> Result<Vec<Entry>> {
+    fn run_in_turn(&self, row: &Row, place: &str) -> Result<Vec<Entry>> {
         let Options { entrants, runs, .. } = self.options;
         let entrants = entrants
             .iter()

@@ -44,7 +44,7 @@ impl<'a> Growth<'a> {
     pub fn measure(runner: &Runner, row: &'a Row, place: &str) -> Result<Self> {
         let at = |scale| {
             let runner = runner.scaled(scale);
-            Ok((runner.size(row), runner.race(row, place)?))
+            Ok((runner.size(row), runner.race(&SECTION, row, place)?))
         };
         let sizes = SCALES.into_iter().map(at).collect::<Result<_>>()?;
         Ok(Self { row, sizes })
