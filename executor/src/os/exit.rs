@@ -1,6 +1,8 @@
 //! Ending the process after a fatal error.
+#![allow(unsafe_code)]
 
 use std::io::{self, Write};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::{fmt, process};
 
@@ -9,6 +11,36 @@ pub(crate) const STATUS: i32 = 2;
 
 static FAILING: AtomicBool = AtomicBool::new(false);
 static REPORTED: AtomicBool = AtomicBool::new(false);
+static HANDLER: OnceLock<extern "C" fn()> = OnceLock::new();
+
+/// Has `handler` called as the process exits. Call it once.
+pub(crate) fn set_handler(handler: extern "C" fn()) {
+    _ = HANDLER.set(handler);
+    // SAFETY: an `extern "C"` function does not unwind.
+    unsafe { libc::atexit(handler) };
+}
+
+/// Call when the process is about to exit. On Windows, `process::exit` skips the handlers.
+pub(crate) fn prepare() {
+    if let Some(handler) = HANDLER.get().filter(|_| cfg!(windows)) {
+        handler();
+    }
+}
+
+/// Whether the exit has ended every other thread already, perhaps while one held a lock. Windows
+/// does that before it calls the handlers of a DLL.
+pub(crate) fn has_ended_other_threads() -> bool {
+    #[cfg(windows)]
+    {
+        #[link(name = "ntdll")]
+        unsafe extern "system" {
+            safe fn RtlDllShutdownInProgress() -> u8;
+        }
+        RtlDllShutdownInProgress() != 0
+    }
+    #[cfg(not(windows))]
+    false
+}
 
 /// Prints `report` past a test harness's capture, and exits.
 pub(crate) fn fail(report: fmt::Arguments<'_>) -> ! {
@@ -18,6 +50,7 @@ pub(crate) fn fail(report: fmt::Arguments<'_>) -> ! {
         _ = io::stderr().write_all(report.to_string().as_bytes());
         REPORTED.store(true, SeqCst);
     }
+    prepare();
     process::exit(STATUS)
 }
 

@@ -64,7 +64,9 @@ impl AsGoroutine {
         let main = named("main", main);
         main_runtime(builder).go(async move { _ = done.send(main.await.report()) });
         // The sender is dropped unused only by a panic, whose status wins.
-        deadlock::wait_for(status).unwrap_or(ExitCode::from(2))
+        let status = deadlock::wait_for(status).unwrap_or(ExitCode::from(2));
+        exit::prepare();
+        status
     }
 
     #[track_caller]
@@ -102,7 +104,11 @@ impl InPlace {
         let joined = set.spawn(named("main", main));
         deadlock::wait_for(poll_fn(|cx| set.poll(cx)));
         match deadlock::wait_for(joined) {
-            Ok(output) => output.report(),
+            Ok(output) => {
+                let status = output.report();
+                exit::prepare();
+                status
+            }
             Err(error) => {
                 let panic = error.try_into_panic().expect("nothing aborts main");
                 exit::fail(format_args!("panic: {panic}\n\nin main\n"))

@@ -6,9 +6,9 @@
 //! program may have replaced that hook.
 #![allow(unsafe_code)]
 
-use std::sync::Once;
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
-use std::{panic, thread};
+use std::{panic, process, thread};
 
 use crate::goroutine::{self, Kind};
 use crate::os::exit;
@@ -21,21 +21,23 @@ const UNWINDING_GRACE: Duration = Duration::from_secs(5);
 /// How long an exit waits for any other poll.
 const POLL_GRACE: Duration = Duration::from_millis(50);
 
+/// The process that installed the handler. A forked child inherits the handler, but no goroutine.
+static OWNER: OnceLock<u32> = OnceLock::new();
+
 /// Installs the panic hook and the exit handler, once.
 pub(crate) fn install() {
-    static INSTALLED: Once = Once::new();
     // A hook cannot be set while panicking; the next runtime will do it.
     if thread::panicking() {
         return;
     }
-    INSTALLED.call_once(|| {
+    OWNER.get_or_init(|| {
         let previous = panic::take_hook();
         panic::set_hook(Box::new(move |info| {
             note_unwinding();
             previous(info);
         }));
-        // SAFETY: the handler is a plain function that does not unwind.
-        unsafe { libc::atexit(at_exit) };
+        exit::set_handler(at_exit);
+        process::id()
     });
 }
 
@@ -50,8 +52,11 @@ pub(crate) fn note_recovered() {
 }
 
 extern "C" fn at_exit() {
-    // Windows has ended every other thread by now, perhaps while one held a lock.
-    if cfg!(unix) {
+    // In a child, any of our locks may be held by a thread that was not copied.
+    if OWNER.get() != Some(&process::id()) {
+        return;
+    }
+    if !exit::has_ended_other_threads() {
         wait_for_polls();
         trace::finish();
     }
