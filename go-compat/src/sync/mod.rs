@@ -1,4 +1,4 @@
-//! Go's `sync` package, with `errgroup` and `semaphore` from `golang.org/x/sync`.
+//! Go's `sync` package, with `errgroup`, `semaphore` and `singleflight` from `golang.org/x/sync`.
 //!
 //! The locks own their data, are never poisoned, and have guards that may be held across an
 //! `.await`. Any waiting future may be dropped, or simply no longer polled, without costing the
@@ -27,6 +27,7 @@ mod once;
 mod permits;
 mod rw_lock;
 mod semaphore;
+mod single_flight;
 mod wait_group;
 
 pub use cond::Cond;
@@ -35,4 +36,5 @@ pub use mutex::{Mutex, MutexGuard};
 pub use once::Once;
 pub use rw_lock::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 pub use semaphore::{Permit, Semaphore};
+pub use single_flight::SingleFlight;
 pub use wait_group::{Wait, WaitGroup};

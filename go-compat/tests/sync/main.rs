@@ -10,6 +10,7 @@ mod mutex;
 mod once;
 mod rw_lock;
 mod semaphore;
+mod single_flight;
 mod support;
 mod timer;
 mod tree_model;
