@@ -31,7 +31,7 @@ async fn search(services: &[&'static str], patience: Duration) -> Result<Vec<Str
         let (ctx, tx) = (ctx.clone(), tx.clone());
         let request = async move {
             let answer = ctx.run(ask(service)).await??;
-            _ = tx.send(answer).await;
+            tx.send(answer).await.ok();
             Ok(())
         };
         group.go(request).await;

@@ -17,9 +17,9 @@ async fn main() {
     let (results, collected) = chan::<u64>(2);
     let workers = WaitGroup::new();
     for n in 1..=10 {
-        let results = results.clone();
+        let own_results = results.clone();
         workers.go(named(format!("square {n}"), async move {
-            _ = results.send(n * n).await;
+            own_results.send(n * n).await.ok();
         }));
     }
     workers.wait().await;

@@ -51,13 +51,13 @@ async fn a_pipeline() {
     let (to_main, squares) = chan(0);
     go(async move {
         for number in 1..=8_u32 {
-            _ = to_squarer.send(number).await;
+            to_squarer.send(number).await.ok();
         }
     });
     go(async move {
         // A channel closes when its last sender goes, which ends this loop and then the next.
         while let Some(number) = numbers.recv().await {
-            _ = to_main.send(number * number).await;
+            to_main.send(number * number).await.ok();
         }
     });
     let mut received = Vec::new();

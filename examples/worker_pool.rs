@@ -22,14 +22,14 @@ async fn main() {
         workers.go(async move {
             while let Some(start) = jobs.recv().await {
                 let primes = (start..start + RANGE).filter(|&n| is_prime(n)).count();
-                _ = results_tx.send((start, primes)).await;
+                results_tx.send((start, primes)).await.ok();
             }
         });
     }
 
     go(async move {
         for job in 0..JOBS {
-            _ = jobs_tx.send(job * RANGE).await;
+            jobs_tx.send(job * RANGE).await.ok();
         }
         jobs_tx.close();
         workers.wait().await;

@@ -56,7 +56,7 @@ async fn run_room(events: Receiver<Event>) {
         };
         for outbox in members.values() {
             // It fails if that member is on the way out.
-            _ = outbox.send(line.clone()).await;
+            outbox.send(line.clone()).await.ok();
         }
     }
 }
@@ -64,16 +64,16 @@ async fn run_room(events: Receiver<Event>) {
 async fn attend(stream: Arc<TcpStream>, peer: SocketAddr, room: Sender<Event>) {
     let (outbox, lines) = chan(64);
     go(deliver(lines, stream.clone()));
-    _ = room.send(Event::Joined(peer, outbox)).await;
+    room.send(Event::Joined(peer, outbox)).await.ok();
 
     let (mut reader, mut line) = (BufReader::new(&*stream), String::new());
     while let Ok(1..) = (&mut reader).take(LONGEST_LINE).read_line(&mut line).await {
-        _ = room
-            .send(Event::Said(peer, line.trim_end().to_owned()))
-            .await;
+        room.send(Event::Said(peer, line.trim_end().to_owned()))
+            .await
+            .ok();
         line.clear();
     }
-    _ = room.send(Event::Left(peer)).await;
+    room.send(Event::Left(peer)).await.ok();
 }
 
 async fn deliver(lines: Receiver<Arc<str>>, stream: Arc<TcpStream>) {
