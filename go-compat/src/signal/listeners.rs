@@ -1,96 +1,104 @@
-//! Who listens for which signal.
+//! Who listens for which signal, and the thread that tells them.
+//!
+//! A listener goes without notice. The relay finds that out when the next signal arrives, and only
+//! then gives the signal its earlier effect back.
 
-use std::collections::HashSet;
-use std::collections::btree_map::{BTreeMap, Entry};
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::c_int;
-use std::io;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::{io, process, thread};
 
 use gosched_executor::layer::signals;
 use signal_hook::consts::FORBIDDEN;
-use signal_hook::low_level::{emulate_default_handler, signal_name};
+use signal_hook::low_level::signal_name;
 
-use super::system::{Catcher, current_effect};
+use super::arrivals::{self, PLACES, SIGNALS};
+use super::system::{self, Relay};
 use crate::chan::Sender;
 use crate::context::{Cancel, Context};
 
-/// signal-hook panics on a number outside this range.
-const SIGNALS: std::ops::Range<c_int> = 1..128;
-
 pub(super) enum Sink {
     Channel(Sender<c_int>),
-    Context(Context, Cancel),
+    Context {
+        context: Context,
+        cancel: Cancel,
+        /// Alive while the program holds the context or its `Stop`.
+        held: Weak<()>,
+    },
 }
 
-impl Sink {
-    fn is_listening(&self) -> bool {
-        match self {
-            Self::Channel(sender) => !sender.is_closed(),
-            Self::Context(context, _) => context.err().is_none(),
+pub(super) struct Listener {
+    signals: Vec<c_int>,
+    sink: Sink,
+    is_stopped: AtomicBool,
+}
+
+impl Listener {
+    /// Whether a signal would make a difference to anyone.
+    fn may_wake(&self) -> bool {
+        match &self.sink {
+            Sink::Channel(sender) => !sender.is_closed(),
+            Sink::Context { context, .. } => context.err().is_none(),
         }
+    }
+
+    fn is_listening(&self) -> bool {
+        let is_held = matches!(&self.sink, Sink::Context { held, .. } if held.strong_count() > 0);
+        !self.is_stopped.load(Relaxed) && (is_held || self.may_wake())
     }
 
     fn receive(&self, signal: c_int) {
-        match self {
-            Self::Channel(sender) => _ = sender.try_send(signal),
-            Self::Context(_, cancel) => cancel.cancel_with(format!("received {}", name(signal))),
+        match &self.sink {
+            Sink::Channel(sender) => _ = sender.try_send(signal),
+            Sink::Context { cancel, .. } => {
+                cancel.cancel_with(format!("received {}", name(signal)))
+            }
         }
     }
-}
 
-struct Listener {
-    signals: Vec<c_int>,
-    sink: Sink,
-}
-
-/// What a signal did before it was caught.
-#[derive(Clone, Copy)]
-pub(super) enum Effect {
-    /// The system's default action.
-    Default,
-    /// The dump that `#[gosched::main]` prints for SIGQUIT.
-    #[cfg(unix)]
-    Dump,
-    /// Nothing, as under `nohup`, or another handler, which signal-hook goes on calling.
-    #[cfg(unix)]
-    Other,
-}
-
-impl Effect {
-    fn imitate(self, signal: c_int) {
-        match self {
-            // It fails for a signal whose default action it does not know.
-            Self::Default => _ = emulate_default_handler(signal),
-            #[cfg(unix)]
-            Self::Dump => signals::quit(),
-            #[cfg(unix)]
-            Self::Other => {}
+    /// What has arrived so far was caught, even if the relay has yet to see it.
+    pub(super) fn stop(&self) {
+        let mut registry = registry();
+        if !self.is_stopped.swap(true, Relaxed) {
+            for &signal in &self.signals {
+                registry.answered[signal as usize] = arrivals::count(signal);
+            }
         }
     }
 }
 
 struct Registry {
     listeners: Vec<Arc<Listener>>,
-    /// The signals that are caught, with their earlier effects. A handler cannot safely be
-    /// removed, so that effect is imitated when nobody listens.
-    caught: BTreeMap<c_int, Effect>,
-    catcher: Option<Catcher>,
-    /// A context stops listening before its waiters have been woken.
+    /// The signals whose handler is installed.
+    caught: BTreeSet<c_int>,
+    /// For each signal, its count of arrivals when a listener last stopped.
+    answered: [usize; PLACES],
+    /// The process in which the relay runs. A forked child has none until it listens itself.
+    relay: Option<u32>,
+    /// A context is done before its waiters have been woken.
     is_delivering: bool,
+}
+
+impl Registry {
+    fn has_listener(&self, signal: c_int) -> bool {
+        (self.listeners.iter()).any(|listener| listener.signals.contains(&signal))
+    }
 }
 
 fn registry() -> MutexGuard<'static, Registry> {
     static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
         listeners: Vec::new(),
-        caught: BTreeMap::new(),
-        catcher: None,
+        caught: BTreeSet::new(),
+        answered: [0; PLACES],
+        relay: None,
         is_delivering: false,
     });
     REGISTRY.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-pub(super) fn listen(signals: Vec<c_int>, sink: Sink) -> io::Result<()> {
+pub(super) fn listen(signals: Vec<c_int>, sink: Sink) -> io::Result<Weak<Listener>> {
     let invalid = |message| Err(io::Error::new(io::ErrorKind::InvalidInput, message));
     if signals.is_empty() {
         return invalid("name at least one signal to listen for".to_owned());
@@ -102,35 +110,36 @@ pub(super) fn listen(signals: Vec<c_int>, sink: Sink) -> io::Result<()> {
     // Pruning here keeps the list as short as the number of live listeners.
     drop(listeners());
 
-    let registry = &mut *registry();
-    let catcher = match &mut registry.catcher {
-        Some(catcher) => catcher,
-        vacant => vacant.insert(Catcher::start(deliver)?),
-    };
-    signals::add_relay(is_at_rest);
+    let mut registry = registry();
+    if registry.relay != Some(process::id()) {
+        start_relay()?;
+        registry.relay = Some(process::id());
+    }
     for &signal in &signals {
-        if let Entry::Vacant(entry) = registry.caught.entry(signal) {
-            let earlier = current_effect(signal);
-            catcher.catch(signal).map_err(|error| {
-                io::Error::new(
-                    error.kind(),
-                    format!("{} cannot be caught: {error}", name(signal)),
-                )
+        if !registry.caught.contains(&signal) {
+            system::catch(signal).map_err(|error| {
+                let message = format!("{} cannot be caught: {error}", name(signal));
+                io::Error::new(error.kind(), message)
             })?;
-            entry.insert(earlier);
+            registry.caught.insert(signal);
         }
     }
-    registry
-        .listeners
-        .push(Arc::new(Listener { signals, sink }));
-    Ok(())
+    let listener = Arc::new(Listener {
+        signals,
+        sink,
+        is_stopped: AtomicBool::new(false),
+    });
+    registry.listeners.push(listener.clone());
+    // For the relay to unmask them.
+    system::ring();
+    Ok(Arc::downgrade(&listener))
 }
 
 /// The live listeners. They are asked, and the rest dropped, outside the lock: a context may wake
 /// its waiters, and holds the user's values.
 fn listeners() -> Vec<Arc<Listener>> {
     let all = registry().listeners.clone();
-    let (live, gone): (Vec<_>, Vec<_>) = all.into_iter().partition(|it| it.sink.is_listening());
+    let (live, gone): (Vec<_>, Vec<_>) = all.into_iter().partition(|it| it.is_listening());
     let addresses: HashSet<_> = gone.iter().map(Arc::as_ptr).collect();
     registry()
         .listeners
@@ -141,25 +150,67 @@ fn listeners() -> Vec<Arc<Listener>> {
 /// Whether no signal could wake a goroutine.
 fn is_at_rest() -> bool {
     let all = registry().listeners.clone();
-    !all.iter().any(|it| it.sink.is_listening()) && !registry().is_delivering
+    !all.iter().any(|it| it.may_wake()) && !registry().is_delivering
 }
 
-fn deliver(signal: c_int) {
+fn start_relay() -> io::Result<()> {
+    let mut seen: [usize; PLACES] = std::array::from_fn(|place| arrivals::count(place as c_int));
+    let mut relay = Relay::new()?;
+    let thread = thread::Builder::new().name("gosched-signal".to_owned());
+    thread.spawn(move || {
+        loop {
+            relay.wait();
+            unmask_wanted(&mut relay);
+            for signal in SIGNALS {
+                let count = arrivals::count(signal);
+                if std::mem::replace(&mut seen[signal as usize], count) != count {
+                    deliver(&mut relay, signal, count);
+                }
+            }
+        }
+    })?;
+    signals::add_relay(is_at_rest);
+    Ok(())
+}
+
+fn unmask_wanted(relay: &mut Relay) {
+    let registry = registry();
+    let wanted = registry
+        .caught
+        .iter()
+        .filter(|&&it| registry.has_listener(it));
+    wanted.for_each(|&signal| relay.unmask(signal));
+}
+
+/// `count` is how often `signal` has arrived, this time included.
+fn deliver(relay: &mut Relay, signal: c_int, count: usize) {
     registry().is_delivering = true;
     // A panic in a user's waker or destructor must not leave the process deaf.
-    _ = panic::catch_unwind(|| {
-        let mut listeners = listeners();
-        listeners.retain(|listener| listener.signals.contains(&signal));
-        for listener in &listeners {
-            _ = panic::catch_unwind(AssertUnwindSafe(|| listener.sink.receive(signal)));
+    _ = panic::catch_unwind(AssertUnwindSafe(|| {
+        while !tell_listeners(signal) {
+            let mut registry = registry();
+            // One has come meanwhile.
+            if registry.has_listener(signal) {
+                continue;
+            }
+            if count > registry.answered[signal as usize] && !relay.pass_on(signal) {
+                registry.caught.remove(&signal);
+            }
+            break;
         }
-        if listeners.is_empty() {
-            let earlier = registry().caught[&signal];
-            earlier.imitate(signal);
-        }
-    });
+    }));
     registry().is_delivering = false;
     signals::report_idle();
+}
+
+/// Returns whether there was one.
+fn tell_listeners(signal: c_int) -> bool {
+    let mut listeners = listeners();
+    listeners.retain(|listener| listener.signals.contains(&signal));
+    for listener in &listeners {
+        _ = panic::catch_unwind(AssertUnwindSafe(|| listener.receive(signal)));
+    }
+    !listeners.is_empty()
 }
 
 fn name(signal: c_int) -> String {

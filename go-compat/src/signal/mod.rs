@@ -2,21 +2,24 @@
 //!
 //! One thread, started on first use, passes signals on for the whole process, so they arrive
 //! however busy the Ps are. When a signal's last listener has gone, the signal does again what it
-//! did before the first: a second Ctrl-C ends a program that is slow to shut down.
+//! did before the first.
 //!
 //! ```no_run
 //! use gosched::context::Context;
 //! use gosched::signal::{self, SIGINT, SIGTERM};
 //!
 //! # gosched::block_on(async {
-//! let (ctx, _stop) = signal::notify_context(&Context::background(), [SIGINT, SIGTERM])?;
+//! let (ctx, stop) = signal::notify_context(&Context::background(), [SIGINT, SIGTERM])?;
 //! ctx.done().await;
+//! stop.cancel(); // only if a second Ctrl-C should end a slow shutdown
 //! println!("shutting down");
 //! # std::io::Result::Ok(())
 //! # }).unwrap();
 //! ```
 
+mod arrivals;
 mod listeners;
+mod stop;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod system;
@@ -24,12 +27,15 @@ mod system;
 use std::borrow::Borrow;
 use std::ffi::c_int;
 use std::io;
+use std::sync::Arc;
 
 pub use signal_hook::consts::signal::*;
+pub use stop::{Stop, StopGuard};
 
 use crate::chan::{Receiver, chan};
-use crate::context::{Cancel, Context};
+use crate::context::Context;
 use listeners::{Sink, listen};
+use stop::Held;
 
 /// Room enough that a burst of one signal does not crowd out another.
 const BACKLOG: usize = 1024;
@@ -60,15 +66,25 @@ pub fn notify(signals: impl IntoIterator<Item: Borrow<c_int>>) -> io::Result<Rec
 
 /// A child of `parent` that is also cancelled by the first of `signals`. Its cause names the signal.
 ///
-/// It listens until it is done. It fails as [`notify`] does.
+/// As in Go, it goes on catching them once it is done, so a repeated signal does not cut a shutdown
+/// short. That lasts until [`Stop::cancel`], or until the done context and the `Stop` have both
+/// been dropped. It fails as [`notify`] does.
 pub fn notify_context(
     parent: &Context,
     signals: impl IntoIterator<Item: Borrow<c_int>>,
-) -> io::Result<(Context, Cancel)> {
-    let (context, cancel) = parent.with_cancel();
-    let sink = Sink::Context(context.clone(), cancel.clone());
-    listen(numbers(signals), sink)?;
-    Ok((context, cancel))
+) -> io::Result<(Context, Stop)> {
+    let ((context, cancel), held) = (parent.with_cancel(), Held::default());
+    let sink = Sink::Context {
+        context: context.clone(),
+        cancel: cancel.clone(),
+        held: Arc::downgrade(&held.0),
+    };
+    let stop = Stop {
+        cancel,
+        listener: listen(numbers(signals), sink)?,
+        _held: held.clone(),
+    };
+    Ok((context.with_value(held), stop))
 }
 
 fn numbers(signals: impl IntoIterator<Item: Borrow<c_int>>) -> Vec<c_int> {

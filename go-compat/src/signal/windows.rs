@@ -1,41 +1,46 @@
-//! Catches the C runtime's signals on Windows. All that signal-hook offers there is a flag, so a
-//! thread looks at it now and then.
+//! Catches the C runtime's signals on Windows. A handler there can do little but count, so the
+//! relay looks at the counts now and then.
+#![allow(unsafe_code)]
 
 use std::ffi::c_int;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 use std::{io, thread};
 
-use super::listeners::Effect;
+use signal_hook::low_level::{emulate_default_handler, register};
+
+use super::arrivals;
 
 /// Too short for someone who pressed Ctrl-C to notice.
 const INTERVAL: Duration = Duration::from_millis(100);
 
-pub(super) struct Catcher(fn(c_int));
+/// The relay thread's side.
+pub(super) struct Relay;
 
-impl Catcher {
-    pub(super) fn start(deliver: fn(c_int)) -> io::Result<Self> {
-        Ok(Self(deliver))
+impl Relay {
+    pub(super) fn new() -> io::Result<Self> {
+        Ok(Self)
     }
 
-    pub(super) fn catch(&self, signal: c_int) -> io::Result<()> {
-        let (raised, deliver) = (Arc::new(AtomicBool::new(false)), self.0);
-        signal_hook::flag::register(signal, raised.clone())?;
-        let watch = move || {
-            loop {
-                thread::sleep(INTERVAL);
-                if raised.swap(false, Relaxed) {
-                    deliver(signal);
-                }
-            }
-        };
-        let thread = thread::Builder::new().name("gosched-signal".to_owned());
-        thread.spawn(watch).map(drop)
+    pub(super) fn wait(&mut self) {
+        thread::sleep(INTERVAL);
+    }
+
+    /// There are no masks here.
+    pub(super) fn unmask(&mut self, _signal: c_int) {}
+
+    /// Gives `signal`, which has arrived for nobody, its default effect: Windows cannot be asked for
+    /// the earlier one without changing it. Returns whether it is still caught.
+    pub(super) fn pass_on(&mut self, signal: c_int) -> bool {
+        // It fails for a signal whose default action it does not know.
+        _ = emulate_default_handler(signal);
+        true
     }
 }
 
-/// Windows cannot be asked without changing the action.
-pub(super) fn current_effect(_: c_int) -> Effect {
-    Effect::Default
+pub(super) fn catch(signal: c_int) -> io::Result<()> {
+    // SAFETY: the action only adds to an atomic.
+    unsafe { register(signal, move || arrivals::note(signal)) }.map(drop)
 }
+
+/// The relay wakes by itself.
+pub(super) fn ring() {}

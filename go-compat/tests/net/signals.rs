@@ -1,14 +1,19 @@
 //! Signals. Each test raises them in a process of its own.
 
+use std::ffi::c_int;
 use std::io::ErrorKind::InvalidInput;
 use std::os::unix::process::ExitStatusExt;
-use std::thread;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::{env, thread};
 
 use gosched::block_on;
 use gosched::context::Context;
-use gosched::signal::{self, SIGHUP, SIGINT, SIGKILL, SIGPIPE, SIGTERM, SIGUSR1, SIGUSR2};
+use gosched::signal::{
+    self, SIGHUP, SIGINT, SIGKILL, SIGPIPE, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH,
+};
 use signal_hook::low_level::raise;
-use testkit::{DEADLINE, child, isolated};
+use testkit::{DEADLINE, child, child_with, isolated};
 
 use crate::assert_fails;
 
@@ -26,27 +31,144 @@ fn each_listener_gets_the_signals_that_it_asked_for() {
     });
 }
 
+/// Returns once every signal that has arrived so far has been dealt with.
+fn settle() {
+    let later = signal::notify([SIGHUP]).unwrap();
+    // The first may be early in a round of deliveries.
+    for _ in 0..2 {
+        raise(SIGHUP).unwrap();
+        assert_eq!(block_on(later.recv()), Some(SIGHUP));
+    }
+}
+
+/// For a child that should end of the signal.
+fn raise_and_wait(signal: c_int) {
+    raise(signal).unwrap();
+    thread::sleep(DEADLINE / 2);
+}
+
 #[test]
-fn the_first_signal_cancels_the_context_and_the_second_ends_the_process() {
-    let finished = child(|| {
-        let (ctx, _stop) =
-            signal::notify_context(&Context::background(), [SIGINT, SIGTERM]).unwrap();
+fn a_context_catches_its_signals_until_it_is_stopped() {
+    for ending in ["cancel", "cancel_with", "guard", "drop"] {
+        let finished = child_with(&[("ENDING", ending)], || {
+            let (ctx, stop) =
+                signal::notify_context(&Context::background(), [SIGINT, SIGTERM]).unwrap();
+            for signal in [SIGTERM, SIGTERM, SIGINT] {
+                raise(signal).unwrap();
+                block_on(ctx.done());
+                settle();
+            }
+            println!("{}", ctx.cause().unwrap());
+            match &*env::var("ENDING").unwrap() {
+                "cancel" => stop.cancel(),
+                "cancel_with" => stop.cancel_with("enough"),
+                "guard" => drop(stop.on_drop()),
+                _ => drop((ctx, stop)),
+            }
+            raise_and_wait(SIGTERM);
+        });
+        assert!(finished.stdout.contains("received SIGTERM"), "{finished:?}");
+        assert_eq!(finished.status.signal(), Some(SIGTERM), "{ending}");
+    }
+}
+
+#[test]
+fn neither_a_done_parent_nor_a_dropped_stop_ends_the_listening() {
+    isolated(|| {
+        let (parent, cancel) = Context::background().with_cancel();
+        let (ctx, _) = signal::notify_context(&parent, [SIGTERM]).unwrap();
+        cancel.cancel();
         raise(SIGTERM).unwrap();
-        block_on(ctx.done());
-        println!("{}", ctx.cause().unwrap());
-        raise(SIGTERM).unwrap();
-        thread::sleep(DEADLINE / 2);
+        settle();
+        assert_eq!(ctx.cause().unwrap().to_string(), "context canceled");
     });
-    assert!(finished.stdout.contains("received SIGTERM"), "{finished:?}");
-    assert_eq!(finished.status.signal(), Some(SIGTERM));
+}
+
+#[test]
+fn a_context_that_only_a_callback_waits_for_is_still_cancelled() {
+    isolated(|| {
+        let (called, calls) = gosched::chan(1);
+        let (ctx, _) = signal::notify_context(&Context::background(), [SIGTERM]).unwrap();
+        ctx.after_func(move || called.try_send(()).unwrap());
+        drop(ctx);
+        raise(SIGTERM).unwrap();
+        assert_eq!(calls.recv_blocking(), Some(()));
+    });
+}
+
+#[test]
+fn a_signal_that_came_just_before_the_stop_was_caught() {
+    isolated(|| {
+        for _ in 0..200 {
+            let (ctx, stop) = signal::notify_context(&Context::background(), [SIGTERM]).unwrap();
+            raise(SIGTERM).unwrap();
+            stop.cancel();
+            assert!(ctx.err().is_some());
+            settle();
+        }
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn any_signal_has_its_default_effect_after_the_last_listener() {
+    for signal in [libc::SIGIO, libc::SIGPWR, libc::SIGRTMIN() + 3] {
+        let finished = child_with(&[("SIGNAL", &signal.to_string())], || {
+            let signal = env::var("SIGNAL").unwrap().parse().unwrap();
+            let signals = signal::notify([signal]).unwrap();
+            raise(signal).unwrap();
+            println!("caught {:?}", signals.recv_blocking());
+            drop(signals);
+            raise_and_wait(signal);
+        });
+        assert!(finished.stdout.contains(&format!("caught Some({signal})")));
+        assert_eq!(finished.status.signal(), Some(signal));
+    }
+}
+
+#[test]
+fn a_signal_can_be_caught_again_after_it_has_had_its_earlier_effect() {
+    isolated(|| {
+        for _ in 0..3 {
+            let signals = signal::notify([SIGWINCH]).unwrap();
+            raise(SIGWINCH).unwrap();
+            assert_eq!(signals.recv_blocking(), Some(SIGWINCH));
+            drop(signals);
+            raise(SIGWINCH).unwrap();
+            settle();
+        }
+    });
+}
+
+#[test]
+fn another_librarys_handler_keeps_its_signal_whether_it_came_before_or_after() {
+    isolated(|| {
+        let (before, after) = (Arc::default(), Arc::default());
+        signal_hook::flag::register(SIGUSR1, Arc::clone(&before)).unwrap();
+        let signals = signal::notify([SIGUSR1, SIGUSR2]).unwrap();
+        signal_hook::flag::register(SIGUSR2, Arc::clone(&after)).unwrap();
+        let mut signals = Some(signals);
+        for _ in 0..3 {
+            for (signal, flag) in [(SIGUSR1, &before), (SIGUSR2, &after)] {
+                raise(signal).unwrap();
+                assert!(flag.swap(false, SeqCst));
+                assert!(
+                    signals
+                        .as_ref()
+                        .is_none_or(|it| it.recv_blocking() == Some(signal))
+                );
+            }
+            signals = None;
+            settle();
+        }
+    });
 }
 
 #[test]
 fn dropping_the_channel_restores_the_default_action() {
     let finished = child(|| {
         drop(signal::notify([SIGTERM]).unwrap());
-        raise(SIGTERM).unwrap();
-        thread::sleep(DEADLINE / 2);
+        raise_and_wait(SIGTERM);
     });
     assert_eq!(finished.status.signal(), Some(SIGTERM));
 }
@@ -57,12 +179,7 @@ fn a_signal_that_was_ignored_is_ignored_again() {
         // Rust programs start with `SIGPIPE` ignored.
         drop(signal::notify([SIGPIPE]).unwrap());
         raise(SIGPIPE).unwrap();
-        // Two rounds of delivery later, that one has certainly been dealt with.
-        let later = signal::notify([SIGHUP]).unwrap();
-        for _ in 0..2 {
-            raise(SIGHUP).unwrap();
-            assert_eq!(block_on(later.recv()), Some(SIGHUP));
-        }
+        settle();
     });
 }
 
