@@ -71,7 +71,7 @@ impl Rest {
         }
         // The threads of a runtime that is closing come and go, and so count as strangers.
         for scheduler in Scheduler::all().iter().filter(|it| !it.is_closing()) {
-            // These hooks are user code that no count shows.
+            // Any stray wake-up of an M calls these hooks, which may wake a goroutine.
             if scheduler.config.on_park.is_some() || scheduler.config.on_unpark.is_some() {
                 return None;
             }

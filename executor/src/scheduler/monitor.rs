@@ -4,16 +4,21 @@
 //! code is the hook that names a thread. It sleeps on an [`Alarm`] that workers can bring forward,
 //! and for good while the runtime is idle. It also decides the runtime's [`Vigilance`].
 //!
+//! Its thread also creates [those of the Ms](super::threads), and with the monitor off does only that.
+//!
 //! This file is what other threads see of it. Its loop is in [`super::rounds`].
 
-use std::io;
+use std::cell::Cell;
+use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
+use std::{io, iter, ptr};
 
 use super::Scheduler;
 use super::rounds::Rounds;
+use super::threads::NewMachine;
 use crate::clock::Nanos;
 use crate::os::timer::ThreadTimer;
 use crate::policy::vigilance::Vigilance;
@@ -31,6 +36,11 @@ pub fn report_idle() {
     }
 }
 
+thread_local! {
+    /// The monitor whose thread this is.
+    static OWN: Cell<*const Monitor> = const { Cell::new(ptr::null()) };
+}
+
 /// The monitor as other threads see it. All but the alarm are hints, which its next look corrects.
 #[derive(Debug)]
 #[repr(align(128))]
@@ -45,6 +55,8 @@ pub(crate) struct Monitor {
     saw_activity: AtomicBool,
     alert_until: AtomicU64,
     handle: Lock<Option<JoinHandle<()>>>,
+    /// The Ms that it has been asked to start. `None` once it has stopped.
+    to_start: Lock<Option<VecDeque<NewMachine>>>,
 }
 
 impl Monitor {
@@ -57,16 +69,26 @@ impl Monitor {
             saw_activity: AtomicBool::new(false),
             alert_until: AtomicU64::new(0),
             handle: Lock::default(),
+            to_start: Lock::new(Some(VecDeque::new())),
         })
     }
 
     pub(super) fn start(scheduler: &Arc<Scheduler>) -> io::Result<()> {
-        if scheduler.monitor.timer.is_some() {
-            let builder = thread::Builder::new().name("gosched-monitor".to_owned());
-            let own = scheduler.clone();
-            let handle = builder.spawn(move || Rounds::new(&own).run())?;
-            *scheduler.monitor.handle.lock() = Some(handle);
-        }
+        let builder = thread::Builder::new().name("gosched-monitor".to_owned());
+        let own = scheduler.clone();
+        // Locked first, so that `rouse` cannot miss a thread that has begun.
+        let mut handle = scheduler.monitor.handle.lock();
+        *handle = Some(builder.spawn(move || {
+            OWN.set(&raw const own.monitor);
+            if own.config.monitor {
+                return Rounds::new(&own).run();
+            }
+            own.monitor.start_machines();
+            while !own.is_closing() {
+                thread::park();
+                own.monitor.start_machines();
+            }
+        })?);
         Ok(())
     }
 
@@ -76,11 +98,37 @@ impl Monitor {
 
     /// Waits for the thread to end. The scheduler is closing.
     pub(super) fn stop(&self) {
-        self.look_by(Nanos::ZERO);
+        self.rouse();
         let handle = self.handle.lock().take();
         // A hook that names threads runs on the monitor, and could drop the runtime.
         if let Some(handle) = handle.filter(|it| it.thread().id() != thread::current().id()) {
             drop(handle.join());
+        }
+        let left = self.to_start.lock().take();
+        (left.into_iter().flatten()).for_each(NewMachine::start_for_another);
+    }
+
+    /// Gives `machine` back if this is the monitor's own thread, or that has stopped.
+    pub(super) fn ask_to_start(&self, machine: NewMachine) -> Result<(), NewMachine> {
+        match &mut *self.to_start.lock() {
+            Some(queue) if !ptr::eq(OWN.get(), self) => queue.push_back(machine),
+            _ => return Err(machine),
+        }
+        self.rouse();
+        Ok(())
+    }
+
+    fn start_machines(&self) {
+        let next = || self.to_start.lock().as_mut()?.pop_front();
+        iter::from_fn(next).for_each(NewMachine::start_for_another);
+    }
+
+    /// Wakes its thread now.
+    fn rouse(&self) {
+        if self.timer.is_some() {
+            self.look_by(Nanos::ZERO);
+        } else if let Some(handle) = &*self.handle.lock() {
+            handle.thread().unpark();
         }
     }
 
@@ -152,10 +200,11 @@ impl Monitor {
         }
     }
 
-    /// For the monitor itself, as it wakes: forgets why, before it looks.
+    /// For the monitor itself, as it wakes: forgets why, and starts Ms, before it looks.
     pub(super) fn begin_round(&self) {
         self.alarm.clear();
         self.wants_notice.store(true, Relaxed);
+        self.start_machines();
     }
 
     /// For the monitor itself: whether a P has been taken up since it last asked.

@@ -59,12 +59,10 @@ impl Parking {
     pub(super) fn park(&mut self, core: &mut Core<'_, '_>, inbox: &mut Inbox) -> Woken {
         let (scheduler, start) = (core.scheduler, Nanos::now());
         let backs_off = mem::take(&mut core.backs_off);
-        if let Some(own) = &core.permit {
-            core.call_hook(scheduler.config.on_park.as_ref(), own.index);
-            if backs_off {
-                let length = theft::back_off(scheduler.processors.backed_off_count());
-                scheduler.processors.back_off(own, start.plus(length));
-            }
+        (scheduler.threads.hooks).call_for_processor(core, scheduler.config.on_park.as_ref());
+        if let Some(own) = core.permit.as_ref().filter(|_| backs_off) {
+            let length = theft::back_off(scheduler.processors.backed_off_count());
+            scheduler.processors.back_off(own, start.plus(length));
         }
         let mut may_stand_by = true;
         loop {
@@ -81,8 +79,10 @@ impl Parking {
             if let Some(permit) = find_processor(core, has_events, now) {
                 // Events wake a watcher anyway, so spinning for them would only burn CPU time.
                 self.spinning_pays = !has_events && now.since(start) < 2 * SPIN;
-                core.take_up(permit, now);
+                take_up(core, permit, now);
+                // First, since the hook may wait, perhaps for one of these events.
                 inbox.dispatch(core, now);
+                call_unpark_hook(core);
                 return Woken::ToWork;
             }
             if has_events {
@@ -95,6 +95,27 @@ impl Parking {
             may_stand_by = !has_events;
         }
     }
+}
+
+/// Starts work on a P, and leaves `on_unpark` to [`call_unpark_hook`]. `Core::take_up` would call it
+/// where the P cannot be taken.
+pub(super) fn take_up<'s>(core: &mut Core<'_, 's>, mut permit: Permit<'s>, now: Nanos) {
+    if core.scheduler.config.on_unpark.is_none() {
+        return core.take_up(permit, now);
+    }
+    core.local.take_up(&permit, now);
+    core.has_inherited = permit.has_queued_work();
+    if core.has_inherited {
+        core.order.inherit(&mut permit);
+    } else {
+        core.order.restart();
+    }
+    core.permit = Some(permit);
+}
+
+pub(super) fn call_unpark_hook(core: &mut Core<'_, '_>) {
+    let scheduler = core.scheduler;
+    (scheduler.threads.hooks).call_for_processor(core, scheduler.config.on_unpark.as_ref());
 }
 
 /// An idle P, or else for events, the P of a poll that has lasted. Unlike the monitor, a watcher

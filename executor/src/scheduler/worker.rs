@@ -1,14 +1,20 @@
 //! The loop of an M. Go runs this on the stack that it calls g0.
 
+use std::thread;
+use std::time::Duration;
+
+use super::Hook;
 use super::core::Core;
 use super::inbox::Inbox;
-use super::local::Local;
+use super::local::{Activity, Local};
 use super::long_polls;
-use super::parking::{Parking, Woken};
+use super::parking::{self, Parking, Woken};
 use super::thief::Thief;
+use super::threads::Threads;
+use super::threads::hooks::{pause_search, resume_search};
 use crate::clock::Nanos;
 use crate::goroutine::Runnable;
-use crate::panic;
+use crate::policy::{BUSY_PERIOD, PATIENCE};
 
 #[derive(Debug)]
 pub(super) struct Worker<'a, 's> {
@@ -30,7 +36,6 @@ impl<'a, 's> Worker<'a, 's> {
 
     /// Runs goroutines until the M retires.
     pub(super) fn run(&mut self) {
-        self.start();
         while let Some(runnable) = self.find_work() {
             self.core.stop_searching();
             if long_polls::is_suspect(self.core.scheduler, runnable.metadata()) {
@@ -46,22 +51,95 @@ impl<'a, 's> Worker<'a, 's> {
         }
     }
 
-    fn start(&mut self) {
+    /// Takes a P if one is idle, and calls `on_thread_start` if the M `has_hooks`. Returns whether
+    /// it still has, which it loses if the runtime closes before its turn.
+    pub(super) fn start(&mut self, mut has_hooks: bool) -> bool {
         let scheduler = self.core.scheduler;
-        let permit = scheduler.processors.acquire(0);
-        if let Some(hook) = &scheduler.config.on_thread_start {
-            // A searcher silences wake-ups, and the hook may be slow. The P is held meanwhile so
-            // that work starts no more threads than there are Ps.
-            self.core.is_searching = false;
-            scheduler.sleepers.stop_searching();
-            scheduler.wake_for_work();
-            panic::contain(|| hook.call(()));
+        match scheduler
+            .config
+            .on_thread_start
+            .as_ref()
+            .filter(|_| has_hooks)
+        {
+            Some(hook) => has_hooks = self.call_start_hook(hook),
+            None => self.take_idle_processor(),
         }
         scheduler.threads.note_started();
-        if let Some(permit) = permit {
-            self.core.take_up(permit, Nanos::now());
-            self.catch_up();
+        parking::call_unpark_hook(&mut self.core);
+        self.catch_up();
+        has_hooks
+    }
+
+    fn take_idle_processor(&mut self) {
+        if let Some(permit) = self.core.scheduler.processors.acquire(0) {
+            parking::take_up(&mut self.core, permit, Nanos::now());
         }
+    }
+
+    /// Returns false if the runtime closed first.
+    fn call_start_hook(&mut self, hook: &Hook<()>) -> bool {
+        let (scheduler, machine) = (self.core.scheduler, self.core.local.machine);
+        let hooks = &scheduler.threads.hooks;
+        let is_admitted = hooks.admit(scheduler, machine, false) || self.stand_in();
+        if is_admitted {
+            // With a P, so that work starts no more threads than there are Ps, unless the hook lasts.
+            self.take_idle_processor();
+            pause_search(&mut self.core);
+            scheduler.wake_for_work();
+            self.core.call_out(Activity::Polling, || hook.call(()));
+            hooks.dismiss(machine);
+        }
+        // For the work that found no M while this one was busy.
+        resume_search(&mut self.core);
+        is_admitted
+    }
+
+    /// Waits for its turn in `on_thread_start`, and returns false if the runtime closes first.
+    ///
+    /// The Ms that are in the hook may be waiting for the runtime, which may have no other thread.
+    /// So this one serves timers and sockets meanwhile. It polls goroutines only as a last resort,
+    /// since they expect a thread that has been through the hook.
+    #[cold]
+    fn stand_in(&mut self) -> bool {
+        let (scheduler, machine) = (self.core.scheduler, self.core.local.machine);
+        let (hooks, patient_until) = (&scheduler.threads.hooks, Nanos::now().plus(PATIENCE));
+        let mut has_polled = false;
+        loop {
+            hooks.stand_by(|| {
+                pause_search(&mut self.core);
+                if let Some(permit) = self.core.permit.take() {
+                    scheduler.release(permit);
+                }
+                Threads::release_orphans(scheduler);
+                scheduler.wake_if_needed();
+                if !has_polled {
+                    thread::sleep(Duration::from_nanos(BUSY_PERIOD));
+                }
+                self.inbox.collect(&mut self.core);
+            });
+            if scheduler.is_closing() {
+                return false;
+            }
+            let is_overdue = Nanos::now() >= patient_until;
+            let polls = is_overdue && hooks.may_need_goroutines();
+            if hooks.admit(scheduler, machine, is_overdue && !polls) {
+                return true;
+            }
+            has_polled = polls && self.poll_once();
+        }
+    }
+
+    /// Returns whether there was a P, and a goroutine to poll on it.
+    fn poll_once(&mut self) -> bool {
+        self.take_idle_processor();
+        self.core.backs_off = false;
+        let Some(runnable) = self.core.next().or_else(|| self.search()) else {
+            return false;
+        };
+        pause_search(&mut self.core);
+        self.core.poll(runnable);
+        self.core.requeue_yielded();
+        true
     }
 
     /// Returns `None` when the M should retire.
