@@ -9,12 +9,15 @@
 //! | Tell a caller-driven runtime apart | [`is_caller_driven`], [`is_driving`] |
 //! | Write a future that waits | [`budget`](crate::budget), [`wait`](crate::wait), [`Sleep`](crate::time::Sleep) |
 //! | Relay signals | [`signals`] |
+//! | Give a child process the old limit on open files | `RaisedLimit`, on Unix |
 
 use std::any::Any;
 use std::sync::Arc;
 
 use gosched_netpoll::Netpoller;
 
+#[cfg(unix)]
+pub use crate::os::open_files::RaisedLimit;
 pub use crate::runtime::go_at;
 use crate::runtime::{Builder, Handle};
 use crate::scheduler::{Scheduler, context};
@@ -22,7 +25,7 @@ use crate::scheduler::{Scheduler, context};
 /// What a layer that catches signals needs, to live beside SIGQUIT's dump and the deadlock report.
 pub mod signals {
     pub use crate::inspect::asleep::add_relay;
-    pub use crate::runtime::quit::{quit, quit_prints_dump};
+    pub use crate::runtime::quit::quit_prints_dump;
     pub use crate::scheduler::report_idle;
 }
 

@@ -4,5 +4,7 @@ pub(crate) mod children;
 pub(crate) mod cpus;
 pub(crate) mod exit;
 pub(crate) mod observer;
+#[cfg(unix)]
+pub(crate) mod open_files;
 pub(crate) mod probe;
 pub(crate) mod timer;

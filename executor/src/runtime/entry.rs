@@ -149,7 +149,9 @@ pub(crate) async fn join_test<T>(test: JoinHandle<T>) -> T {
 
 /// Starts the runtime of `main`, which nothing waits for at exit.
 fn main_runtime(builder: Builder) -> &'static Runtime {
-    // A process that is refused a thread or a socket keeps the signal's default action.
+    #[cfg(unix)]
+    crate::os::open_files::raise_limit();
+    // A process that is refused a thread or a pipe keeps the signal's default action.
     _ = dump_on_quit();
     match DEFAULT.set(start_or_exit(builder)) {
         Ok(()) => DEFAULT.get().expect("set just now"),
