@@ -37,7 +37,7 @@
 //! | Pass values | [`chan()`], [`select!`] |
 //! | Share them | [`sync`] |
 //! | Wait, and give up | [`time`], [`context`] |
-//! | Talk to the world | [`net`], [`io`], [`signal`] |
+//! | Talk to the world | [`net`], [`io`], [`process`], [`signal`] |
 //! | Block on purpose | [`blocking`], [`spawn_blocking`] |
 //! | See inside | [`runtime`] |
 
@@ -46,6 +46,7 @@ pub mod context;
 pub mod io;
 pub mod net;
 mod primitives;
+pub mod process;
 pub mod runtime;
 mod select;
 pub mod signal;
@@ -83,6 +84,10 @@ struct Debugging;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/networking.md")]
 struct Networking;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/processes.md")]
+struct Processes;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/running.md")]
