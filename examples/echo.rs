@@ -8,7 +8,6 @@
 use std::{env, io};
 
 use gosched::go;
-use gosched::io::AsyncWriteExt;
 use gosched::net::{TcpListener, TcpStream};
 
 #[gosched::main]
@@ -27,7 +26,7 @@ async fn main() -> io::Result<()> {
     Ok(())
 }
 
-async fn echo(mut stream: TcpStream) -> io::Result<()> {
+async fn echo(stream: TcpStream) -> io::Result<()> {
     let mut buffer = vec![0; 4096];
     loop {
         match stream.read(&mut buffer).await? {

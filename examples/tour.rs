@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use gosched::io::{AsyncReadExt, AsyncWriteExt, copy};
+use gosched::io::{AsyncReadExt, copy};
 use gosched::net::{TcpListener, TcpStream};
 use gosched::sync::WaitGroup;
 use gosched::{chan, go, runtime, spawn_blocking, time, yield_now};

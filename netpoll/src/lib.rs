@@ -3,7 +3,8 @@
 //! It has two sides. A scheduler drives a [`Netpoller`]: it collects [`Events`] from the kernel
 //! and dispatches them. A socket is a [`Source`]: it tries its system call while its
 //! [`Registration`] says that it may succeed, clears that readiness when the call would block,
-//! and leaves a waker for the next event. The crate starts no thread and knows no scheduler.
+//! and leaves a waker for the next event. [`Attempt`] is that loop. The crate starts no thread and
+//! knows no scheduler.
 //!
 //! ```
 //! use gosched_netpoll::{Events, Interest, Netpoller, Source};
@@ -26,12 +27,14 @@
 //! # std::io::Result::Ok(())
 //! ```
 
+mod attempt;
 mod kernel;
 #[cfg(all(test, gosched_loom))]
 mod loom_models;
 mod netpoller;
 mod primitives;
 mod ready;
+mod registration;
 mod slot;
 mod source;
 mod table;
@@ -39,9 +42,12 @@ mod table;
 mod timer_fd;
 mod waiters;
 
+pub use attempt::{Attempt, Rules};
 pub use kernel::{AsDescriptor, Backend};
 pub use netpoller::{Events, Netpoller, wake_every};
 pub use ready::{Interest, Ready, ReadyEvent};
-pub use source::{RegisterError, Registration, Source, Waiter};
+pub use registration::{Registration, Waiter};
+pub use slot::ShutDown;
+pub use source::{RegisterError, Source};
 #[cfg(target_os = "linux")]
 pub use timer_fd::TimerFd;

@@ -84,7 +84,8 @@ impl Netpoller {
     pub fn dispatch(&self, events: &mut Events) {
         for Event { key, ready } in events.collected.events.drain(..) {
             let mut slot = self.table.slot(key).lock();
-            if slot.watch(key).is_some() {
+            if let Some(watch) = slot.watch(key) {
+                let ready = watch.interpret(ready);
                 slot.deliver(ready, &mut events.woken);
                 self.rearm(&mut slot, key, &mut events.woken);
             }

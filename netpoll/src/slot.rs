@@ -11,13 +11,13 @@
 //! The state publishes no other memory, so it is read and written `Relaxed`. Wakers are cloned
 //! before the lock is taken, and woken or dropped after it is released.
 
-use std::io;
 use std::task::{Poll, Waker};
+use std::{error, fmt, io};
 
 use crate::kernel::Watch;
 use crate::primitives::atomic::{AtomicU64, Ordering::Relaxed};
 use crate::primitives::{Mutex, MutexGuard, lock};
-use crate::waiters::{Ticket, Waiters};
+use crate::waiters::{Ticket, Waiters, Wish};
 use crate::{Interest, Ready, ReadyEvent};
 
 // The state is one word: `Ready` in the low byte, then an `End`, then the tick.
@@ -44,11 +44,30 @@ impl End {
     pub(crate) fn error(self) -> io::Error {
         match self {
             Self::Closed => io::Error::new(io::ErrorKind::NotConnected, "use of a closed socket"),
-            Self::ShutDown => io::Error::other("the runtime of this descriptor has shut down"),
+            Self::ShutDown => io::Error::other(ShutDown),
             Self::Unwatchable => io::Error::other("the system refused to watch this descriptor"),
         }
     }
 }
+
+/// What is inside the error of a call or a registration whose netpoller has shut down.
+#[derive(Debug)]
+pub struct ShutDown;
+
+impl ShutDown {
+    /// Whether `error` is one of those.
+    pub fn caused(error: &io::Error) -> bool {
+        error.get_ref().is_some_and(|cause| cause.is::<Self>())
+    }
+}
+
+impl fmt::Display for ShutDown {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the runtime of this descriptor has shut down")
+    }
+}
+
+impl error::Error for ShutDown {}
 
 /// Aligned so that descriptors served by different threads share no cache line.
 #[derive(Debug, Default)]
@@ -116,7 +135,7 @@ impl Slot {
         ticket: Option<&mut Option<Ticket>>,
     ) -> Poll<io::Result<ReadyEvent>> {
         match self.check(interest) {
-            Poll::Pending => self.enlist(waker.clone(), interest, ticket),
+            Poll::Pending => self.enlist(waker.clone(), Wish::Readiness(interest), ticket),
             ready => {
                 // Whatever made it ready has taken the waker too, so there is nothing to cancel.
                 if let Some(ticket) = ticket {
@@ -124,6 +143,19 @@ impl Slot {
                 }
                 ready
             }
+        }
+    }
+
+    /// Stores `waker` until an interrupt or the end, whatever is ready.
+    pub(crate) fn listen(
+        &self,
+        waker: &Waker,
+        interest: Interest,
+        ticket: Option<&mut Option<Ticket>>,
+    ) -> io::Result<()> {
+        match self.enlist(waker.clone(), Wish::Interrupt(interest), ticket) {
+            Poll::Ready(Err(error)) => Err(error),
+            _ => Ok(()),
         }
     }
 
@@ -138,18 +170,18 @@ impl Slot {
     fn enlist(
         &self,
         waker: Waker,
-        interest: Interest,
+        wish: Wish,
         ticket: Option<&mut Option<Ticket>>,
     ) -> Poll<io::Result<ReadyEvent>> {
         let mut swept = Vec::new();
         let mut guarded = lock(&self.guarded);
-        let outcome = self.check(interest);
+        let outcome = self.check(wish.readiness());
         let spare = match ticket {
             _ if outcome.is_ready() => Some(waker),
-            None => guarded.waiters.add_anonymous(waker, interest, &mut swept),
+            None => guarded.waiters.add_anonymous(waker, wish, &mut swept),
             Some(ticket) => {
                 let previous = ticket.and_then(|ticket| guarded.waiters.remove(ticket));
-                *ticket = Some(guarded.waiters.add(waker, interest));
+                *ticket = Some(guarded.waiters.add(waker, wish));
                 previous
             }
         };
@@ -190,12 +222,12 @@ impl Locked<'_> {
         _ = self.state.fetch_update(Relaxed, Relaxed, |state| {
             Some((state | u64::from(ready.bits())).wrapping_add(1 << TICK_SHIFT))
         });
-        self.interrupt(ready, woken);
+        self.guarded.waiters.take(ready, Wish::readiness, woken);
     }
 
     /// Moves the waiters that `ready` would satisfy to `woken`, and records nothing.
     pub(crate) fn interrupt(&mut self, ready: Ready, woken: &mut Vec<Waker>) {
-        self.guarded.waiters.take(ready, woken);
+        self.guarded.waiters.take(ready, Wish::interest, woken);
     }
 
     /// Fails every wait from now on. Returns the tenant, to the first caller only.

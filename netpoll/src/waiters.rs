@@ -26,10 +26,35 @@ pub(crate) struct Ticket {
     serial: NonZeroU64,
 }
 
+/// What a waiter is woken by, besides the descriptor's end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Wish {
+    /// An event or an interrupt.
+    Readiness(Interest),
+    /// Only an interrupt.
+    Interrupt(Interest),
+}
+
+impl Wish {
+    /// The interest that events are matched against.
+    pub(crate) fn readiness(self) -> Interest {
+        match self {
+            Self::Readiness(interest) => interest,
+            Self::Interrupt(_) => Interest::empty(),
+        }
+    }
+
+    /// The interest that interrupts are matched against.
+    pub(crate) fn interest(self) -> Interest {
+        let (Self::Readiness(interest) | Self::Interrupt(interest)) = self;
+        interest
+    }
+}
+
 #[derive(Debug)]
 struct Entry {
     waker: Waker,
-    interest: Interest,
+    wish: Wish,
     /// `None` for an anonymous waiter.
     serial: Option<NonZeroU64>,
 }
@@ -46,12 +71,12 @@ impl Waiters {
         self.entries.is_empty()
     }
 
-    pub(crate) fn add(&mut self, waker: Waker, interest: Interest) -> Ticket {
+    pub(crate) fn add(&mut self, waker: Waker, wish: Wish) -> Ticket {
         let serial = NonZeroU64::MIN.saturating_add(self.tickets_issued);
         self.tickets_issued += 1;
         let index = self.entries.insert(Entry {
             waker,
-            interest,
+            wish,
             serial: Some(serial),
         });
         Ticket { index, serial }
@@ -71,11 +96,11 @@ impl Waiters {
     pub(crate) fn add_anonymous(
         &mut self,
         waker: Waker,
-        interest: Interest,
+        wish: Wish,
         woken: &mut Vec<Waker>,
     ) -> Option<Waker> {
         let is_same = |entry: &Entry| {
-            entry.serial.is_none() && entry.interest == interest && entry.waker.will_wake(&waker)
+            entry.serial.is_none() && entry.wish == wish && entry.waker.will_wake(&waker)
         };
         // In a crowd a duplicate may slip through, and lasts until the next sweep.
         let mut first_few = self.entries.iter().take(CROWD);
@@ -89,15 +114,20 @@ impl Waiters {
         }
         self.entries.insert(Entry {
             waker,
-            interest,
+            wish,
             serial: None,
         });
         None
     }
 
-    /// Moves the waiters that `ready` satisfies to `woken`.
-    pub(crate) fn take(&mut self, ready: Ready, woken: &mut Vec<Waker>) {
-        let is_satisfied = |entry: &Entry| entry.interest.satisfied_by().intersects(ready);
+    /// Moves the waiters whose `interest` is satisfied by `ready` to `woken`.
+    pub(crate) fn take(
+        &mut self,
+        ready: Ready,
+        interest: impl Fn(Wish) -> Interest,
+        woken: &mut Vec<Waker>,
+    ) {
+        let is_satisfied = |entry: &Entry| interest(entry.wish).satisfied_by().intersects(ready);
         self.take_if(is_satisfied, woken);
     }
 

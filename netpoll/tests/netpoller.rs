@@ -9,7 +9,7 @@ use std::task::{Poll, Wake, Waker};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use gosched_netpoll::{Backend, Events, Interest, Netpoller, Ready, ReadyEvent, Source};
+use gosched_netpoll::{Backend, Events, Interest, Netpoller, Ready, ReadyEvent, ShutDown, Source};
 use testkit::WakeCounter;
 
 const READ: Interest = Interest::READABLE;
@@ -39,7 +39,7 @@ fn drive_until(poller: &Netpoller, mut done: impl FnMut() -> bool) {
     }
 }
 
-fn ready(poller: &Netpoller, source: &Source<TcpStream>, interest: Interest) -> ReadyEvent {
+fn ready<T>(poller: &Netpoller, source: &Source<T>, interest: Interest) -> ReadyEvent {
     let look = || source.registration().readiness(interest).unwrap();
     drive_until(poller, || !look().ready().is_empty());
     look()
@@ -308,7 +308,7 @@ fn shutdown_wakes_waiters_and_fails_what_follows() {
             assert!(matches!(outcome, Poll::Ready(Err(_))));
             assert!(source.registration().is_shut_down());
             let refusal = Source::new(poller, peer, READ).unwrap_err();
-            assert!(refusal.to_string().contains("shut down"), "{refusal}");
+            assert!(ShutDown::caused(&refusal.error), "{refusal}");
         }
     });
 }
@@ -332,8 +332,10 @@ fn an_event_for_one_registration_does_not_reach_the_next_of_the_same_descriptor(
 #[cfg(target_os = "linux")]
 fn a_refused_second_registration_of_a_descriptor_leaves_the_first_working() {
     on_each_backend(|poller| {
-        let (source, mut peer) = connection(poller);
-        let refusal = Source::new(poller, source.get_ref(), READ).unwrap_err();
+        let (socket, mut peer) = connection(poller);
+        let socket = Arc::new(socket.into_inner());
+        let source = Source::new(poller, socket.clone(), READ).unwrap();
+        let refusal = Source::new(poller, socket, READ).unwrap_err();
         assert_eq!(refusal.error.kind(), ErrorKind::AlreadyExists);
         assert!(poller.has_sources());
         peer.write_all(b"x").unwrap();

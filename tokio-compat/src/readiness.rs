@@ -1,22 +1,41 @@
-//! Waiting on the netpoller, and the one loop that retries a system call, for sockets and `AsyncFd`.
+//! The netpoller's readiness loop, with tokio's budget, errors and types, for sockets and `AsyncFd`.
 
 use std::future::poll_fn;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::panic::Location;
-use std::task::{Context, Poll, Waker, ready};
+use std::task::{Context, Poll, Waker};
 
 use gosched_executor::wait::{self, WaitReason};
 use gosched_netpoll::{
-    self as netpoll, AsDescriptor, ReadyEvent, RegisterError, Registration, Source,
+    self as netpoll, AsDescriptor, Attempt, ReadyEvent, RegisterError, Registration, Rules,
+    ShutDown, Source,
 };
 
 use crate::budget;
 use crate::io::{Interest, Ready};
 use crate::runtime::context;
 
+/// How a task waits.
+struct Tokio;
+
+impl Rules for Tokio {
+    /// A side that has closed stays ready.
+    const STAYS: netpoll::Ready = netpoll::Ready::READ_CLOSED.union(netpoll::Ready::WRITE_CLOSED);
+
+    /// Each attempt is charged, so even a call that always blocks on a ready descriptor yields.
+    #[inline]
+    fn poll_ready(
+        &self,
+        cx: &mut Context<'_>,
+        readiness: impl FnOnce(&Waker) -> Poll<io::Result<ReadyEvent>>,
+    ) -> Poll<io::Result<ReadyEvent>> {
+        budget::charge(cx, |cx| noted(readiness(cx.waker())))
+    }
+}
+
 /// Registers a non-blocking descriptor with the current runtime.
 #[track_caller]
-pub(crate) fn register<T: AsDescriptor>(
+pub(crate) fn register<T: AsDescriptor + 'static>(
     io: T,
     interest: Interest,
 ) -> Result<Source<T>, RegisterError<T>> {
@@ -43,14 +62,11 @@ pub(crate) fn try_io<R>(
     interest: Interest,
     call: impl FnOnce() -> io::Result<R>,
 ) -> io::Result<R> {
-    match registration.readiness(to_netpoll(interest)) {
-        Ok(event) if event.ready().is_empty() => Err(ErrorKind::WouldBlock.into()),
-        Ok(event) => {
-            attempt(registration, event, call).unwrap_or_else(|| Err(ErrorKind::WouldBlock.into()))
-        }
+    if registration.is_shut_down() {
         // The runtime has gone, but the descriptor is still good.
-        Err(_) => call(),
+        return call();
     }
+    (attempt(registration, interest).once::<Tokio, R>(call)).map_err(translate)
 }
 
 #[inline]
@@ -60,12 +76,19 @@ pub(crate) fn poll_io<R>(
     interest: Interest,
     call: impl FnMut(ReadyEvent) -> io::Result<R>,
 ) -> Poll<io::Result<R>> {
-    retry(
-        registration,
-        cx,
-        |waker| registration.poll_ready(waker, to_netpoll(interest)),
-        call,
-    )
+    attempt(registration, interest).poll(cx, &Tokio, call)
+}
+
+/// [`poll_io`] for a `read` from a TCP stream into `capacity` bytes.
+#[inline]
+pub(crate) fn poll_tcp_read(
+    registration: &Registration,
+    cx: &mut Context<'_>,
+    interest: Interest,
+    capacity: usize,
+    read: impl FnMut() -> io::Result<usize>,
+) -> Poll<io::Result<usize>> {
+    attempt(registration, interest).poll_tcp_read(cx, &Tokio, capacity, read)
 }
 
 pub(crate) async fn async_io<R>(
@@ -73,47 +96,19 @@ pub(crate) async fn async_io<R>(
     interest: Interest,
     mut call: impl FnMut() -> io::Result<R>,
 ) -> io::Result<R> {
-    let mut waiter = registration.waiter(to_netpoll(interest));
-    poll_fn(|cx| retry(registration, cx, |waker| waiter.poll(waker), |_| call())).await
+    let mut attempt = attempt(registration, interest).lasting();
+    poll_fn(|cx| attempt.poll(cx, &Tokio, |_| call())).await
 }
 
 #[inline]
-fn retry<R>(
-    registration: &Registration,
-    cx: &mut Context<'_>,
-    mut readiness: impl FnMut(&Waker) -> Poll<io::Result<ReadyEvent>>,
-    mut call: impl FnMut(ReadyEvent) -> io::Result<R>,
-) -> Poll<io::Result<R>> {
-    loop {
-        // Each attempt is charged, so even a call that always blocks on a ready descriptor yields.
-        let event = ready!(budget::charge(cx, |cx| noted(readiness(cx.waker()))))?;
-        if let Some(outcome) = attempt(registration, event, || call(event)) {
-            return Poll::Ready(outcome);
-        }
-    }
+fn attempt(registration: &Registration, interest: Interest) -> Attempt<'_> {
+    Attempt::new(registration, to_netpoll(interest))
 }
 
-/// Makes `call`. If it would block, forgets `event` and gives `None`.
-#[inline]
-fn attempt<R>(
-    registration: &Registration,
-    event: ReadyEvent,
-    call: impl FnOnce() -> io::Result<R>,
-) -> Option<io::Result<R>> {
-    match call() {
-        Err(error) if error.kind() == ErrorKind::WouldBlock => {
-            clear(registration, event, Ready::ALL);
-            None
-        }
-        outcome => Some(outcome),
-    }
-}
-
-/// Forgets `kinds` of `event`. As in tokio, a side that has closed stays ready.
+/// Forgets `kinds` of `event`.
 #[inline]
 pub(crate) fn clear(registration: &Registration, event: ReadyEvent, kinds: Ready) {
-    let kinds = kinds - Ready::READ_CLOSED - Ready::WRITE_CLOSED;
-    registration.clear(event.only(from_upstream(kinds)));
+    registration.clear(event.only(from_upstream(kinds) - Tokio::STAYS));
 }
 
 #[inline]
@@ -125,9 +120,9 @@ fn noted(poll: Poll<io::Result<ReadyEvent>>) -> Poll<io::Result<ReadyEvent>> {
 }
 
 /// Gives the netpoller's shutdown error the form that `is_rt_shutdown_err` recognises.
-#[cold]
+#[inline]
 fn translate(error: io::Error) -> io::Error {
-    if error.to_string().ends_with("has shut down") {
+    if ShutDown::caused(&error) {
         return io::Error::other(context::SHUTTING_DOWN);
     }
     error

@@ -1,23 +1,54 @@
-//! The one readiness loop: try the call while it may succeed, and otherwise wait.
+//! The netpoller's readiness loop, with what a goroutine adds: the budget, deadlines and dumps.
 
 use std::io::{self, ErrorKind};
 use std::panic::Location;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
 
 use gosched_executor::budget;
 use gosched_executor::wait::{self, WaitReason};
-use gosched_netpoll::{Interest, ReadyEvent, Registration, Waiter};
+use gosched_netpoll::{self as netpoll, Interest, Ready, ReadyEvent, Registration, Rules};
 
 use super::deadline::Deadlines;
 
 /// An I/O call in progress.
 pub(super) struct Attempt<'a> {
-    registration: &'a Registration,
+    inner: netpoll::Attempt<'a>,
+    deadlines: &'a Deadlines,
+    site: &'static Location<'static>,
+}
+
+/// How a goroutine waits.
+struct Native<'a> {
     deadlines: &'a Deadlines,
     interest: Interest,
-    /// `None` for a `poll_` method, which cannot keep a place from one poll to the next.
-    waiter: Option<Waiter<'a>>,
     site: &'static Location<'static>,
+}
+
+impl Native<'_> {
+    /// Call it after leaving a waker, so that no change of deadline is missed.
+    #[inline]
+    fn park<T>(&self) -> Poll<io::Result<T>> {
+        self.deadlines.arm(self.interest)?;
+        wait::note(WaitReason::Io, self.site);
+        Poll::Pending
+    }
+}
+
+impl Rules for Native<'_> {
+    /// A hang-up can end, as when a named pipe gets a new writer, and a call that blocks shows it.
+    const STAYS: Ready = Ready::empty();
+
+    #[inline]
+    fn poll_ready(
+        &self,
+        cx: &mut Context<'_>,
+        readiness: impl FnOnce(&Waker) -> Poll<io::Result<ReadyEvent>>,
+    ) -> Poll<io::Result<ReadyEvent>> {
+        match readiness(cx.waker()) {
+            Poll::Pending => self.park(),
+            ready => ready,
+        }
+    }
 }
 
 impl<'a> Attempt<'a> {
@@ -30,10 +61,8 @@ impl<'a> Attempt<'a> {
         interest: Interest,
     ) -> Self {
         Self {
-            registration,
+            inner: netpoll::Attempt::new(registration, interest),
             deadlines,
-            interest,
-            waiter: None,
             site: Location::caller(),
         }
     }
@@ -41,8 +70,21 @@ impl<'a> Attempt<'a> {
     /// Makes it the state of a future: dropping it withdraws the waker.
     #[inline]
     pub(super) fn lasting(mut self) -> Self {
-        self.waiter = Some(self.registration.waiter(self.interest));
+        self.inner = self.inner.lasting();
         self
+    }
+
+    /// Another attempt at the same call, for one poll.
+    pub(super) fn sibling(&self) -> Self {
+        Self {
+            inner: netpoll::Attempt::new(self.registration(), self.inner.interest()),
+            ..*self
+        }
+    }
+
+    #[inline]
+    pub(super) fn registration(&self) -> &'a Registration {
+        self.inner.registration()
     }
 
     /// Repeats `call` until it says something other than "would block" or "interrupted".
@@ -52,51 +94,9 @@ impl<'a> Attempt<'a> {
         cx: &mut Context<'_>,
         mut call: impl FnMut(ReadyEvent) -> io::Result<R>,
     ) -> Poll<io::Result<R>> {
-        ready!(budget::spend(cx));
-        self.deadlines.check(self.interest)?;
-        loop {
-            let readiness = match &mut self.waiter {
-                Some(waiter) => waiter.poll(cx.waker()),
-                None => self.registration.poll_ready(cx.waker(), self.interest),
-            };
-            let Poll::Ready(seen) = readiness? else {
-                self.deadlines.arm(self.interest)?;
-                wait::note(WaitReason::Io, self.site);
-                return Poll::Pending;
-            };
-            match call(seen) {
-                Ok(value) => return Poll::Ready(Ok(value)),
-                Err(error) => match error.kind() {
-                    ErrorKind::WouldBlock => self.registration.clear(seen),
-                    ErrorKind::Interrupted => {}
-                    _ => {
-                        // If the socket was closed during the call, that is the cause.
-                        self.registration.readiness(self.interest)?;
-                        return Poll::Ready(Err(error));
-                    }
-                },
-            }
-        }
-    }
-
-    /// Like [`poll`](Self::poll), for a call that may need no readiness: it is tried first.
-    pub(super) fn poll_eagerly<R>(
-        &mut self,
-        cx: &mut Context<'_>,
-        mut call: impl FnMut() -> io::Result<R>,
-    ) -> Poll<io::Result<R>> {
-        ready!(budget::spend(cx));
-        self.deadlines.check(self.interest)?;
-        // Fails if the descriptor is closed.
-        self.registration.readiness(self.interest)?;
-        match call() {
-            Err(error)
-                if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) =>
-            {
-                budget::nested(|| self.poll(cx, |_| call()))
-            }
-            outcome => Poll::Ready(outcome),
-        }
+        let rules = ready!(self.begin(cx))?;
+        let call = |seen| uninterrupted(|| call(seen));
+        (self.inner.poll(cx, &rules, call)).map_err(|error| self.cause_of(error))
     }
 
     /// [`poll`](Self::poll) for a `read` from a TCP stream into `capacity` bytes.
@@ -107,16 +107,84 @@ impl<'a> Attempt<'a> {
         capacity: usize,
         mut read: impl FnMut() -> io::Result<usize>,
     ) -> Poll<io::Result<usize>> {
-        /// Systems cut a single read off at about 2 GiB, so a read that long proves nothing.
-        const LONGEST: usize = 1 << 30;
+        let rules = ready!(self.begin(cx))?;
+        let read = || uninterrupted(&mut read);
+        (self.inner.poll_tcp_read(cx, &rules, capacity, read)).map_err(|error| self.cause_of(error))
+    }
 
-        let registration = self.registration;
-        self.poll(cx, |seen| {
-            let count = read()?;
-            if 0 < count && count < capacity.min(LONGEST) {
-                registration.clear_after_short_read(seen);
+    /// Like [`poll`](Self::poll), for a call that may need no readiness: it is tried first.
+    pub(super) fn poll_eagerly<R>(
+        &mut self,
+        cx: &mut Context<'_>,
+        mut call: impl FnMut() -> io::Result<R>,
+    ) -> Poll<io::Result<R>> {
+        ready!(self.begin(cx))?;
+        // Fails if the descriptor is closed.
+        self.registration().readiness(self.inner.interest())?;
+        match uninterrupted(&mut call) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                budget::nested(|| self.poll(cx, |_| call()))
             }
-            Ok(count)
-        })
+            outcome => Poll::Ready(outcome),
+        }
+    }
+
+    /// Waits until a call is worth trying. If it is already, that costs no budget.
+    #[inline]
+    pub(super) fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let known = self.registration().readiness(self.inner.interest())?;
+        if known.ready().is_empty() {
+            return self.poll(cx, |_| Ok(()));
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    /// Makes `call` once if it may succeed, and otherwise fails with `WouldBlock`.
+    #[inline]
+    pub(super) fn once<R>(self, call: impl FnOnce() -> io::Result<R>) -> io::Result<R> {
+        self.deadlines.check(self.inner.interest())?;
+        self.inner.once::<Native<'_>, R>(call)
+    }
+
+    /// Waits for an interrupt, while the caller waits for something other than readiness. It is
+    /// ready only with an error: the deadline has passed, or the descriptor is closed.
+    pub(super) fn poll_failure<T>(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<T>> {
+        self.deadlines.check(self.inner.interest())?;
+        self.inner.listen(cx.waker())?;
+        self.rules().park()
+    }
+
+    /// What a poll does before any call.
+    #[inline]
+    fn begin(&self, cx: &mut Context<'_>) -> Poll<io::Result<Native<'a>>> {
+        ready!(budget::spend(cx));
+        self.deadlines.check(self.inner.interest())?;
+        Poll::Ready(Ok(self.rules()))
+    }
+
+    #[inline]
+    fn rules(&self) -> Native<'a> {
+        Native {
+            deadlines: self.deadlines,
+            interest: self.inner.interest(),
+            site: self.site,
+        }
+    }
+
+    /// If the descriptor was closed during a call, that is why the call failed.
+    #[cold]
+    fn cause_of(&self, error: io::Error) -> io::Error {
+        let state = self.registration().readiness(Interest::empty());
+        state.err().unwrap_or(error)
+    }
+}
+
+#[inline]
+fn uninterrupted<R>(mut call: impl FnMut() -> io::Result<R>) -> io::Result<R> {
+    loop {
+        match call() {
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            outcome => return outcome,
+        }
     }
 }

@@ -1,13 +1,11 @@
 //! [`Async`]: a descriptor whose calls park the goroutine instead of the thread.
 
 use std::future::poll_fn;
-use std::io::{self, ErrorKind, IoSlice, IoSliceMut, Read, Write};
-use std::pin::Pin;
+use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Instant;
 
-use futures::io::{AsyncRead, AsyncWrite};
 use gosched_executor::{Handle, layer};
 use gosched_netpoll::{
     AsDescriptor, Interest, Netpoller, Ready, ReadyEvent, RegisterError, Source,
@@ -16,6 +14,9 @@ use socket2::SockRef;
 
 use super::attempt::Attempt;
 use super::deadline::Deadlines;
+use super::mode::Mode;
+use super::release;
+use super::writers::Writers;
 
 /// A socket, pipe, terminal or other descriptor, watched by a runtime's netpoller.
 ///
@@ -24,15 +25,16 @@ use super::deadline::Deadlines;
 ///
 /// The descriptor is only ever lent as `&T`. Through `&mut T` it could be closed while watched, and
 /// its number reused by another socket. So reading needs `&T: Read`: convert a `ChildStdout` with
-/// `PipeReader::from(OwnedFd::from(stdout))`.
+/// `PipeReader::from(OwnedFd::from(stdout))`. For the same reason it must be owned, if only through
+/// an `Arc`, and not borrowed.
 ///
 /// ```
 /// # #[cfg(unix)]
 /// # gosched::block_on(async {
-/// use gosched::io::{Async, AsyncReadExt, AsyncWriteExt};
+/// use gosched::io::{Async, AsyncReadExt};
 ///
 /// let (reader, writer) = std::io::pipe()?;
-/// let (mut reader, mut writer) = (Async::new(reader)?, Async::new(writer)?);
+/// let (mut reader, writer) = (Async::new(reader)?, Async::new(writer)?);
 /// writer.write_all(b"through a pipe").await?;
 /// drop(writer);
 ///
@@ -44,34 +46,43 @@ use super::deadline::Deadlines;
 /// ```
 #[derive(Debug)]
 pub struct Async<T> {
+    // Dropped first, while the descriptor is open.
+    mode: Mode,
     source: Source<T>,
     deadlines: Deadlines,
+    writers: Writers,
 }
 
-impl<T: AsDescriptor> Async<T> {
+impl<T: AsDescriptor + 'static> Async<T> {
     /// Makes `io` non-blocking, and registers it with the current runtime.
+    ///
+    /// Every duplicate of the descriptor becomes non-blocking too, in other processes as well, so
+    /// read the standard input with [`stdin`](super::stdin()). On Unix a descriptor that was
+    /// blocking is so again once no `Async` watches it.
     ///
     /// A regular file is always ready, and Linux refuses to watch one. Use `blocking` for files.
     pub fn new(io: T) -> io::Result<Self> {
-        SockRef::from(&io).set_nonblocking(true)?;
         let interest = Interest::READABLE | Interest::WRITABLE;
-        Self::register_here(io, interest).map_err(|RegisterError { error, .. }| {
+        let mut watched = Self::register_here(io, interest).map_err(|failure| {
+            let RegisterError { error, .. } = failure;
             if error.kind() != ErrorKind::PermissionDenied {
                 return error;
             }
             let cause = "this kind of descriptor cannot be waited for; read files in `blocking`";
             io::Error::new(error.kind(), format!("{cause}: {error}"))
-        })
+        })?;
+        watched.mode = Mode::set(watched.get_ref())?;
+        Ok(watched)
     }
 
     /// Registers `io`, which must be non-blocking already, with `runtime`, for `interest` alone.
     ///
     /// Nothing is ready until the kernel says so.
     pub fn register(runtime: &Handle, io: T, interest: Interest) -> Result<Self, RegisterError<T>> {
-        Self::register_with(layer::netpoller(runtime), io, interest)
+        Self::register_with(layer::netpoller(runtime), io, interest)?.adopted()
     }
 
-    /// The same with the current runtime.
+    /// The same with the current runtime, for a descriptor that has no duplicate.
     pub(crate) fn register_here(io: T, interest: Interest) -> Result<Self, RegisterError<T>> {
         layer::with_netpoller(|netpoller| Self::register_with(netpoller, io, interest))
     }
@@ -81,28 +92,82 @@ impl<T: AsDescriptor> Async<T> {
         io: T,
         interest: Interest,
     ) -> Result<Self, RegisterError<T>> {
-        Ok(Self {
-            source: Source::new(netpoller, io, interest)?,
-            deadlines: Deadlines::default(),
-        })
+        Source::new(netpoller, io, interest).map(Self::from_source)
+    }
+
+    /// Keeps a descriptor that a user gave us non-blocking, even if a duplicate's `Async` goes.
+    pub(crate) fn adopted(mut self) -> Result<Self, RegisterError<T>> {
+        match Mode::share(self.get_ref()) {
+            Ok(mode) => {
+                self.mode = mode;
+                Ok(self)
+            }
+            Err(error) => {
+                let io = self.into_inner();
+                Err(RegisterError { io, error })
+            }
+        }
+    }
+}
+
+impl<T: AsDescriptor> Async<T> {
+    /// [`close`](Self::close), and then closes the socket itself.
+    pub(crate) fn release_socket(&self) {
+        self.close();
+        self.mode.restore();
+        release::release_socket(&SockRef::from(self));
+    }
+
+    /// The same for a descriptor that is only written to.
+    #[cfg(unix)]
+    pub(super) fn release_writer(&self) -> io::Result<()> {
+        self.close();
+        self.mode.restore();
+        release::release_writer(self.get_ref().as_fd())
     }
 }
 
 impl<T> Async<T> {
+    /// Has no descriptor. Its readiness comes from [`assume_ready`](Self::assume_ready) alone.
+    pub(crate) fn in_memory(io: T) -> Self {
+        Self::from_source(Source::in_memory(io))
+    }
+
+    fn from_source(source: Source<T>) -> Self {
+        Self {
+            mode: Mode::default(),
+            source,
+            deadlines: Deadlines::default(),
+            writers: Writers::default(),
+        }
+    }
+
     /// The descriptor.
     #[inline]
     pub fn get_ref(&self) -> &T {
         self.source.get_ref()
     }
 
-    /// Stops watching the descriptor and returns it, still non-blocking.
+    /// Stops watching the descriptor and returns it, blocking if [`new`](Self::new) found it so.
     pub fn into_inner(self) -> T {
+        self.mode.restore();
         self.source.into_inner()
     }
 
     /// Fails every call, waiting or yet to come. The descriptor stays open until it is dropped.
     pub fn close(&self) {
         self.source.registration().close();
+    }
+
+    /// Whether it is closed, as opposed to open or without its runtime.
+    pub(super) fn is_closed(&self) -> bool {
+        self.readiness(Interest::empty()).is_err() && !self.source.registration().is_shut_down()
+    }
+
+    /// Fails if every call for `interest` would: it is closed, or the deadline has passed.
+    pub(crate) fn check(&self, interest: Interest) -> io::Result<()> {
+        self.readiness(interest)?;
+        self.deadlines.check(interest)
     }
 
     /// From `deadline` on, reads fail with `TimedOut`, those already waiting too.
@@ -172,6 +237,41 @@ impl<T> Async<T> {
         poll_fn(move |cx| attempt.poll_tcp_read(cx, capacity, || read(self.get_ref())))
     }
 
+    /// [`io`](Self::io) for a `write` to a stream: it waits for a message that is under way.
+    #[inline]
+    #[track_caller]
+    pub(crate) fn write_with(
+        &self,
+        mut write: impl FnMut(&T) -> io::Result<usize>,
+    ) -> impl Future<Output = io::Result<usize>> {
+        let attempt = self.attempt(Interest::WRITABLE).lasting();
+        self.writers.write(attempt, move || write(self.get_ref()))
+    }
+
+    /// [`write_with`](Self::write_with) for a `poll_` method.
+    #[inline]
+    #[track_caller]
+    pub(crate) fn poll_write_with(
+        &self,
+        cx: &mut Context<'_>,
+        mut write: impl FnMut(&T) -> io::Result<usize>,
+    ) -> Poll<io::Result<usize>> {
+        let attempt = self.attempt(Interest::WRITABLE);
+        (self.writers).poll_write(cx, attempt, || write(self.get_ref()))
+    }
+
+    /// Repeats `write` until all of `message` has gone, and keeps other writes out meanwhile.
+    #[inline]
+    #[track_caller]
+    pub(crate) fn write_all_with(
+        &self,
+        message: &[u8],
+        mut write: impl FnMut(&T, &[u8]) -> io::Result<usize>,
+    ) -> impl Future<Output = io::Result<()>> {
+        let attempt = self.attempt(Interest::WRITABLE).lasting();
+        (self.writers).write_all(attempt, message, move |bytes| write(self.get_ref(), bytes))
+    }
+
     /// Makes `call` once if `interest` is ready, and otherwise fails with `WouldBlock`.
     #[inline]
     pub fn try_io<R>(
@@ -179,16 +279,7 @@ impl<T> Async<T> {
         interest: Interest,
         call: impl FnOnce(&T) -> io::Result<R>,
     ) -> io::Result<R> {
-        self.deadlines.check(interest)?;
-        let seen = self.readiness(interest)?;
-        if seen.ready().is_empty() {
-            return Err(ErrorKind::WouldBlock.into());
-        }
-        call(self.get_ref()).inspect_err(|error| {
-            if error.kind() == ErrorKind::WouldBlock {
-                self.clear_ready(seen);
-            }
-        })
+        self.attempt(interest).once(|| call(self.get_ref()))
     }
 
     /// Waits until any of `interest` is ready. It stays so until it is
@@ -230,7 +321,7 @@ impl<T> Async<T> {
 
     #[inline]
     #[track_caller]
-    fn attempt(&self, interest: Interest) -> Attempt<'_> {
+    pub(super) fn attempt(&self, interest: Interest) -> Attempt<'_> {
         Attempt::new(self.source.registration(), &self.deadlines, interest)
     }
 }
@@ -251,62 +342,3 @@ impl<T: AsDescriptor> std::os::windows::io::AsSocket for Async<T> {
         self.get_ref().as_socket()
     }
 }
-
-/// Implements the stream traits for `$stream`, which is or points to an `Async<T>`.
-macro_rules! stream_traits {
-    ($stream:ty) => {
-        impl<T> AsyncRead for $stream
-        where
-            for<'any> &'any T: Read,
-        {
-            fn poll_read(
-                self: Pin<&mut Self>,
-                cx: &mut Context<'_>,
-                buffer: &mut [u8],
-            ) -> Poll<io::Result<usize>> {
-                self.poll_io(cx, Interest::READABLE, |mut io| io.read(buffer))
-            }
-
-            fn poll_read_vectored(
-                self: Pin<&mut Self>,
-                cx: &mut Context<'_>,
-                buffers: &mut [IoSliceMut<'_>],
-            ) -> Poll<io::Result<usize>> {
-                self.poll_io(cx, Interest::READABLE, |mut io| io.read_vectored(buffers))
-            }
-        }
-
-        impl<T> AsyncWrite for $stream
-        where
-            for<'any> &'any T: Write,
-        {
-            fn poll_write(
-                self: Pin<&mut Self>,
-                cx: &mut Context<'_>,
-                buffer: &[u8],
-            ) -> Poll<io::Result<usize>> {
-                self.poll_io(cx, Interest::WRITABLE, |mut io| io.write(buffer))
-            }
-
-            fn poll_write_vectored(
-                self: Pin<&mut Self>,
-                cx: &mut Context<'_>,
-                buffers: &[IoSlice<'_>],
-            ) -> Poll<io::Result<usize>> {
-                self.poll_io(cx, Interest::WRITABLE, |mut io| io.write_vectored(buffers))
-            }
-
-            fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-                // With nothing to flush, it needs no room.
-                (self.attempt(Interest::WRITABLE)).poll_eagerly(cx, || self.get_ref().flush())
-            }
-
-            fn poll_close(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-                self.poll_flush(cx)
-            }
-        }
-    };
-}
-
-stream_traits!(Async<T>);
-stream_traits!(&Async<T>);

@@ -1,22 +1,22 @@
-//! Waiting for any descriptor, and the `futures` tools for reading and writing streams.
+//! The standard input, waiting for any descriptor, and the `futures` tools for streams.
 //!
 //! ```
-//! use gosched::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, StreamExt};
+//! use gosched::io::{AsyncBufReadExt, BufReader, StreamExt};
 //! use gosched::net::{TcpListener, TcpStream};
 //!
 //! async fn shout(stream: TcpStream) -> std::io::Result<()> {
 //!     // As in `std`, a reference to a socket reads and writes too.
-//!     let (mut lines, mut writer) = (BufReader::new(&stream).lines(), &stream);
+//!     let mut lines = BufReader::new(&stream).lines();
 //!     while let Some(line) = lines.next().await {
 //!         let answer = line?.to_uppercase() + "\n";
-//!         writer.write_all(answer.as_bytes()).await?;
+//!         stream.write_all(answer.as_bytes()).await?;
 //!     }
 //!     Ok(())
 //! }
 //!
 //! # gosched::block_on(async {
 //! let listener = TcpListener::bind("127.0.0.1:0").await?;
-//! let mut client = TcpStream::connect(listener.local_addr()?).await?;
+//! let client = TcpStream::connect(listener.local_addr()?).await?;
 //! gosched::spawn(shout(listener.accept().await?.0));
 //!
 //! client.write_all(b"hello\n").await?;
@@ -30,6 +30,12 @@
 mod attempt;
 mod deadline;
 mod descriptor;
+mod mode;
+mod release;
+mod stdin;
+mod stream;
+mod turn;
+mod writers;
 
 pub use descriptor::Async;
 pub use futures::io::{
@@ -38,3 +44,4 @@ pub use futures::io::{
 };
 pub use futures::stream::{Stream, StreamExt};
 pub use gosched_netpoll::{AsDescriptor, Interest, Ready, ReadyEvent, RegisterError};
+pub use stdin::{Stdin, stdin};

@@ -1,15 +1,17 @@
 //! Making connections.
 
-use std::io::{self, ErrorKind};
-use std::net::SocketAddr;
+use std::collections::VecDeque;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
+use std::{io, iter};
 
 use futures::stream::{FuturesUnordered, StreamExt};
 use gosched_executor::time::timeout;
 use socket2::{SockAddr, SockRef, Socket};
 
+use super::layer::{finish_connect, start_connect};
 use super::lookup::all_failed;
-use super::socket::{ANYTHING, watch};
+use super::socket::watch;
 use crate::io::{AsDescriptor, Async, Interest, Ready};
 
 /// How long one address has to itself before the next is tried beside it: Go's value.
@@ -18,42 +20,38 @@ const HEAD_START: Duration = Duration::from_millis(300);
 /// Connects a non-blocking stream socket.
 pub(super) async fn connect<T>(socket: Socket, address: SockAddr) -> io::Result<Async<T>>
 where
-    T: AsDescriptor + From<Socket>,
+    T: AsDescriptor + From<Socket> + 'static,
 {
-    match socket.connect(&address) {
-        Ok(()) => return watch(socket, ANYTHING),
-        Err(error) if is_in_progress(&error) => {}
-        Err(error) => return Err(error),
-    }
+    start_connect(&socket, &address)?;
     // Linux has usually finished a local connection by now, and says truly whether it has.
     let mut likely = Ready::empty();
     likely.set(Ready::WRITABLE, cfg!(target_os = "linux"));
     let io = watch::<T>(socket, likely)?;
-    io.io(Interest::WRITABLE, |socket| outcome(&SockRef::from(socket)))
-        .await?;
+    let finish = |socket: &T| finish_connect(&SockRef::from(socket));
+    io.io(Interest::WRITABLE, finish).await?;
     Ok(io)
 }
 
-fn is_in_progress(error: &io::Error) -> bool {
-    #[cfg(unix)]
-    let is_in_progress = matches!(error.raw_os_error(), Some(libc::EINPROGRESS | libc::EINTR));
-    #[cfg(windows)]
-    let is_in_progress = error.kind() == ErrorKind::WouldBlock;
-    is_in_progress
-}
-
-/// Readiness can be spurious, so only having a peer proves success.
-fn outcome(socket: &Socket) -> io::Result<()> {
-    if cfg!(unix) && socket.peer_addr().is_ok() {
-        return Ok(());
+/// The order in which to dial `addresses`: as given, but IPv6 and IPv4 by turns, so that a family
+/// with no route costs one head start however many addresses it has.
+pub(super) fn dialling_order(mut addresses: Vec<SocketAddr>) -> Vec<SocketAddr> {
+    // A listener on `[::]` gives that as its address even where IPv6 has no loopback.
+    if let [SocketAddr::V6(only)] = *addresses
+        && only.ip().is_unspecified()
+    {
+        addresses.push((Ipv4Addr::UNSPECIFIED, only.port()).into());
     }
-    if let Some(error) = socket.take_error()? {
-        return Err(error);
-    }
-    match socket.peer_addr() {
-        Err(error) if error.kind() == ErrorKind::NotConnected => Err(ErrorKind::WouldBlock.into()),
-        peer => peer.map(drop),
-    }
+    let [first, _, _, ..] = *addresses else {
+        return addresses;
+    };
+    let is_like_first = |address: &SocketAddr| address.is_ipv4() == first.is_ipv4();
+    let (mut now, mut next): (VecDeque<_>, _) = addresses.into_iter().partition(is_like_first);
+    iter::from_fn(|| {
+        let address = now.pop_front().or_else(|| next.pop_front());
+        std::mem::swap(&mut now, &mut next);
+        address
+    })
+    .collect()
 }
 
 /// Returns the first connection that `dial` makes. Each address is tried when another has failed,
@@ -83,6 +81,31 @@ where
             Some((_, Ok(connection))) => return Ok(connection),
             Some((address, Err(error))) => failures.push((address, error)),
             None => return Err(all_failed("connect to", &failures)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::dialling_order;
+
+    #[test]
+    fn the_families_take_turns_and_the_ipv6_wildcard_falls_back() {
+        for (given, expected) in [
+            ("", ""),
+            ("[::1]:1", "[::1]:1"),
+            ("[::]:1", "[::]:1 0.0.0.0:1"),
+            (
+                "[::1]:1 [::1]:2 [::1]:3 [::1]:4 127.0.0.1:5 127.0.0.1:6",
+                "[::1]:1 127.0.0.1:5 [::1]:2 127.0.0.1:6 [::1]:3 [::1]:4",
+            ),
+        ] {
+            let parse = |text: &str| {
+                text.split_whitespace()
+                    .map(|it| it.parse().unwrap())
+                    .collect()
+            };
+            assert_eq!(dialling_order(parse(given)), parse(expected));
         }
     }
 }

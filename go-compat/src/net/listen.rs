@@ -18,7 +18,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 pub(super) async fn accept_patiently<T, F>(
     site: &'static Location<'static>,
     accept: impl Fn() -> F,
-    is_open: impl Fn() -> bool,
+    is_usable: impl Fn() -> bool,
 ) -> Option<T>
 where
     F: Future<Output = io::Result<T>>,
@@ -35,9 +35,9 @@ where
         });
         match accepted.await.map_err(|error| error.kind()) {
             Ok(connection) => return Some(connection),
-            // The deadline has passed, or the socket is not listening.
-            Err(ErrorKind::TimedOut | ErrorKind::InvalidInput) => return None,
-            Err(_) if !is_open() => return None,
+            // The socket is not listening.
+            Err(ErrorKind::InvalidInput | ErrorKind::Unsupported) => return None,
+            Err(_) if !is_usable() => return None,
             Err(_) => sleep(pause).await,
         }
         pause = LONGEST_PAUSE.min(pause * 2);
@@ -58,7 +58,9 @@ macro_rules! listener_methods {
             #[track_caller]
             pub fn next_connection(&self) -> impl Future<Output = Option<($stream, $address)>> {
                 let site = std::panic::Location::caller();
-                super::listen::accept_patiently(site, || self.accept(), || self.std().is_ok())
+                // The kernel has timeouts too, so only the listener knows of its deadline.
+                let is_usable = || self.io.check(crate::io::Interest::READABLE).is_ok();
+                super::listen::accept_patiently(site, || self.accept(), is_usable)
             }
 
             /// The outcomes of [`accept`](Self::accept), until the listener is closed.

@@ -4,9 +4,7 @@ use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4, SocketAddrV6};
 use std::vec;
 
-use gosched_executor::spawn_blocking;
-
-use super::socket::failed_to;
+use super::resolver;
 use sealed::{Sealed, Target};
 
 /// An address, several addresses, or a name and port to look up.
@@ -25,7 +23,8 @@ impl<T: Sealed + ?Sized> ToSocketAddrs for T {}
 /// Looks up `"host:port"`, or any other [`ToSocketAddrs`].
 ///
 /// The system's resolver runs in a blocking goroutine of its own, so it holds no P and the caller
-/// can give up on it. A literal address is only parsed.
+/// can give up on it. Callers of one name share a lookup, and at most 256 run at once. A literal
+/// address is only parsed.
 ///
 /// ```
 /// # gosched::block_on(async {
@@ -36,16 +35,12 @@ impl<T: Sealed + ?Sized> ToSocketAddrs for T {}
 /// # }).unwrap();
 /// ```
 pub async fn lookup_host(host: impl ToSocketAddrs) -> io::Result<vec::IntoIter<SocketAddr>> {
-    let (name, port) = match host.target()? {
-        Target::Known(addresses) => return Ok(addresses.into_iter()),
-        Target::Name(name, port) => (name, port),
+    let addresses = match host.target()? {
+        Target::Known(addresses) => addresses,
+        // Boxed, so that a future which is given an address is not sized for a lookup.
+        Target::Name(name, port) => Box::pin(resolver::SYSTEM.resolve(name, port)).await?,
     };
-    let lookup = spawn_blocking(move || {
-        std::net::ToSocketAddrs::to_socket_addrs(&(name.as_str(), port))
-            .map_err(|error| failed_to(format_args!("look up {name:?}"), &error))
-    });
-    let ended = |_| io::Error::other("the runtime shut down during a name lookup");
-    lookup.await.map_err(ended)?
+    Ok(addresses.into_iter())
 }
 
 /// Calls `attempt` with each address until it succeeds.

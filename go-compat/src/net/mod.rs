@@ -1,19 +1,19 @@
-//! TCP, UDP and Unix sockets.
+//! TCP, UDP and Unix sockets, and a [`pipe`] in memory.
 //!
 //! They follow `std::net`, with Go's habits:
 //!
-//! - Any number of goroutines may use one socket at once.
+//! - Any number of goroutines may use one socket at once. `write_all` keeps a message whole.
 //! - `close` takes `&self`, and fails the calls that are waiting.
 //! - Deadlines replace timeouts. They are points in time, and cover calls that are already waiting.
 //! - TCP connections have `TCP_NODELAY` on.
 //!
 //! ```
-//! use gosched::io::{AsyncReadExt, AsyncWriteExt};
+//! use gosched::io::AsyncReadExt;
 //! use gosched::net::{TcpListener, TcpStream};
 //!
 //! # gosched::block_on(async {
 //! let listener = TcpListener::bind("127.0.0.1:0").await?;
-//! let mut client = TcpStream::connect(listener.local_addr()?).await?;
+//! let client = TcpStream::connect(listener.local_addr()?).await?;
 //! let (mut server, _) = listener.accept().await?;
 //!
 //! client.write_all(b"hello").await?;
@@ -27,9 +27,12 @@
 
 mod connect;
 mod halves;
+#[doc(hidden)]
+pub mod layer;
 mod listen;
 mod lookup;
-mod release;
+mod pipe;
+mod resolver;
 mod socket;
 mod stream;
 mod tcp_listener;
@@ -41,6 +44,7 @@ mod unix;
 
 pub use halves::{ReadHalf, WriteHalf};
 pub use lookup::{ToSocketAddrs, lookup_host};
+pub use pipe::{PipeStream, pipe};
 pub use tcp_listener::TcpListener;
 pub use tcp_socket::TcpSocket;
 pub use tcp_stream::TcpStream;

@@ -2,35 +2,29 @@
 
 use std::{fmt, io};
 
-use socket2::{Domain, Socket, Type};
+use socket2::Socket;
 
+use super::layer::nonblocking;
 use crate::io::{AsDescriptor, Async, Interest, Ready};
-
-/// Opens a non-blocking socket.
-pub(super) fn open(domain: Domain, kind: Type) -> io::Result<Socket> {
-    #[cfg(target_os = "linux")]
-    let socket = Socket::new(domain, kind.nonblocking(), None)?;
-    #[cfg(not(target_os = "linux"))]
-    let socket = Socket::new(domain, kind, None).and_then(nonblocking)?;
-    Ok(socket)
-}
-
-pub(super) fn nonblocking(socket: impl Into<Socket>) -> io::Result<Socket> {
-    let socket = socket.into();
-    socket.set_nonblocking(true)?;
-    Ok(socket)
-}
 
 /// Registers a non-blocking socket with the current runtime. Calls that `likely` allows are tried
 /// without waiting for the first event.
 pub(super) fn watch<T>(socket: Socket, likely: Ready) -> io::Result<Async<T>>
 where
-    T: AsDescriptor + From<Socket>,
+    T: AsDescriptor + From<Socket> + 'static,
 {
     let interest = Interest::READABLE | Interest::WRITABLE;
     let io = Async::register_here(T::from(socket), interest)?;
     io.assume_ready(likely);
     Ok(io)
+}
+
+/// [`watch`] for a socket from `std`.
+pub(super) fn adopt<T>(socket: T, likely: Ready) -> io::Result<Async<T>>
+where
+    T: AsDescriptor + From<Socket> + Into<Socket> + 'static,
+{
+    Ok(watch::<T>(nonblocking(socket)?, likely)?.adopted()?)
 }
 
 /// For [`watch`]: try everything once.
@@ -61,8 +55,7 @@ macro_rules! socket_methods {
             ///
             /// Dropping the socket closes it too. On Windows its port stays taken until then.
             pub fn close(&self) {
-                self.io.close();
-                super::release::release(&socket2::SockRef::from(self));
+                self.io.release_socket();
             }
 
             #[inline]
@@ -106,11 +99,7 @@ macro_rules! transfer_methods {
             /// Makes `socket` non-blocking and hands it to the current runtime. Its other options
             /// stay as they are.
             pub fn from_std(socket: $std) -> std::io::Result<Self> {
-                Self::from_nonblocking(super::socket::nonblocking(socket)?)
-            }
-
-            pub(super) fn from_nonblocking(socket: socket2::Socket) -> std::io::Result<Self> {
-                super::socket::watch(socket, super::socket::ANYTHING).map(|io| Self { io })
+                super::socket::adopt(socket, super::socket::ANYTHING).map(|io| Self { io })
             }
 
             /// From `deadline` on, reads fail with `TimedOut`, those already waiting too.
@@ -145,9 +134,9 @@ macro_rules! forward {
     };
 }
 
-/// Passes calls that may wait to the `std` socket, each when its interest is ready.
+/// Passes calls that may wait to the functions of `$calls`, each when its interest is ready.
 macro_rules! forward_when_ready {
-    ($socket:ident: $(
+    ($socket:ident to $calls:ident: $(
         $(#[$doc:meta])* $interest:ident fn $name:ident($buffer:ty) -> $output:ty;
     )*) => {
         impl $socket {$(
@@ -155,7 +144,7 @@ macro_rules! forward_when_ready {
             #[inline]
             #[track_caller]
             pub fn $name(&self, buffer: $buffer) -> impl Future<Output = std::io::Result<$output>> {
-                self.io.io(crate::io::Interest::$interest, move |socket| socket.$name(buffer))
+                self.io.io(crate::io::Interest::$interest, move |socket| $calls::$name(socket, buffer))
             }
         )*}
     };

@@ -9,7 +9,20 @@ macro_rules! stream_methods {
             #[inline]
             #[track_caller]
             pub fn write(&self, buffer: &[u8]) -> impl Future<Output = io::Result<usize>> {
-                self.io.io(Interest::WRITABLE, |mut stream| stream.write(buffer))
+                self.io.write_with(|stream| super::layer::send(&SockRef::from(stream), buffer))
+            }
+
+            /// Writes all of `message`, with no other goroutine's bytes inside it, as Go's `Write`
+            /// does.
+            ///
+            /// If it fails or is dropped, it may have written a part. Other writes wait from its
+            /// first byte until it ends or is dropped.
+            #[inline]
+            #[track_caller]
+            pub fn write_all(&self, message: &[u8]) -> impl Future<Output = io::Result<()>> {
+                self.io.write_all_with(message, |stream, bytes| {
+                    super::layer::send(&SockRef::from(stream), bytes)
+                })
             }
 
             /// Splits the stream into halves that can move to different goroutines.
@@ -60,7 +73,9 @@ macro_rules! stream_methods {
                 cx: &mut Context<'_>,
                 buffer: &[u8],
             ) -> Poll<io::Result<usize>> {
-                self.io.poll_io(cx, Interest::WRITABLE, |mut stream| stream.write(buffer))
+                self.io.poll_write_with(cx, |stream| {
+                    super::layer::send(&SockRef::from(stream), buffer)
+                })
             }
 
             #[inline]
@@ -69,8 +84,8 @@ macro_rules! stream_methods {
                 cx: &mut Context<'_>,
                 buffers: &[io::IoSlice<'_>],
             ) -> Poll<io::Result<usize>> {
-                self.io.poll_io(cx, Interest::WRITABLE, |stream| {
-                    super::stream::send_vectored(&socket2::SockRef::from(stream), buffers)
+                self.io.poll_write_with(cx, |stream| {
+                    super::layer::send_vectored(&SockRef::from(stream), buffers)
                 })
             }
 
@@ -81,9 +96,10 @@ macro_rules! stream_methods {
 
             /// Ends writing. Reading goes on.
             fn poll_close(self: std::pin::Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-                Poll::Ready(match self.shutdown(std::net::Shutdown::Write) {
+                Poll::Ready(match self.std() {
+                    Ok(stream) => super::layer::shutdown_write(&SockRef::from(stream)),
                     Err(error) if error.kind() == io::ErrorKind::NotConnected => Ok(()),
-                    outcome => outcome,
+                    Err(error) => Err(error),
                 })
             }
         }
@@ -91,22 +107,3 @@ macro_rules! stream_methods {
 }
 
 pub(super) use stream_methods;
-
-/// `sendmsg`, which unlike `writev` can be told to raise no `SIGPIPE`, and skips the file layer.
-#[inline]
-pub(super) fn send_vectored(
-    socket: &socket2::Socket,
-    buffers: &[std::io::IoSlice<'_>],
-) -> std::io::Result<usize> {
-    /// `IOV_MAX` on Linux, macOS and the BSDs. More is an error.
-    const MOST_BUFFERS: usize = 1024;
-    #[cfg(target_os = "linux")]
-    const FLAGS: i32 = libc::MSG_NOSIGNAL;
-    #[cfg(not(target_os = "linux"))]
-    const FLAGS: i32 = 0;
-
-    match buffers {
-        [only] => socket.send_with_flags(only, FLAGS),
-        _ => socket.send_vectored_with_flags(&buffers[..buffers.len().min(MOST_BUFFERS)], FLAGS),
-    }
-}

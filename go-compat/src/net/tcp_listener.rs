@@ -3,11 +3,12 @@
 use std::io;
 use std::net::{self, SocketAddr};
 
-use socket2::{SockAddr, SockRef, Socket};
+use socket2::{SockRef, Socket};
 
+use super::layer::{ACCEPTED, accept_tcp};
 use super::listen::listener_methods;
 use super::lookup::try_each;
-use super::socket::{forward, nonblocking, watch};
+use super::socket::{adopt, forward, watch};
 use super::{TcpSocket, TcpStream, ToSocketAddrs};
 use crate::io::{Async, Interest, Ready};
 
@@ -53,7 +54,10 @@ impl TcpListener {
 
     /// Makes `listener` non-blocking and hands it to the current runtime.
     pub fn from_std(listener: net::TcpListener) -> io::Result<Self> {
-        Self::new(nonblocking(listener)?, false)
+        Ok(Self {
+            io: adopt(listener, Ready::READABLE)?,
+            passes_on_nodelay: false,
+        })
     }
 
     pub(super) fn new(listener: Socket, passes_on_nodelay: bool) -> io::Result<Self> {
@@ -63,35 +67,19 @@ impl TcpListener {
         })
     }
 
-    /// Waits for a connection, and returns it with the peer's address.
+    /// Waits for a connection, and returns it with the peer's address. One that died before it
+    /// could be accepted is skipped.
     #[track_caller]
     pub fn accept(&self) -> impl Future<Output = io::Result<(TcpStream, SocketAddr)>> {
         self.io.io(Interest::READABLE, |listener| {
-            let (socket, peer) = accept_now(&SockRef::from(listener))?;
+            let (socket, peer) = accept_tcp(&SockRef::from(listener))?;
             if !self.passes_on_nodelay {
                 // It fails if the peer has reset the connection, which the first read will report.
                 _ = socket.set_tcp_nodelay(true);
             }
-            let not_ip = || io::Error::new(io::ErrorKind::InvalidInput, "not a TCP listener");
-            let peer = peer.as_socket().ok_or_else(not_ip)?;
-            Ok((TcpStream::from_nonblocking(socket)?, peer))
+            let io = watch(socket, ACCEPTED)?;
+            Ok((TcpStream { io }, peer))
         })
-    }
-}
-
-/// Takes a waiting connection, non-blocking. One that was aborted in the queue is skipped.
-fn accept_now(listener: &Socket) -> io::Result<(Socket, SockAddr)> {
-    loop {
-        #[cfg(target_os = "linux")]
-        let accepted = listener.accept4(libc::SOCK_NONBLOCK | libc::SOCK_CLOEXEC);
-        #[cfg(not(target_os = "linux"))]
-        let accepted = listener
-            .accept()
-            .and_then(|(socket, peer)| Ok((nonblocking(socket)?, peer)));
-        match accepted {
-            Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
-            accepted => return accepted,
-        }
     }
 }
 

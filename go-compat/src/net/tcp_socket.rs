@@ -6,11 +6,9 @@ use std::net::SocketAddr;
 use socket2::{Domain, Socket, Type};
 
 use super::connect::connect;
-use super::socket::{descriptor_traits, open};
+use super::layer::{dialable, listen, open};
+use super::socket::descriptor_traits;
 use super::{TcpListener, TcpStream};
-
-/// Every system cuts this down to its own limit, such as Linux's `net.core.somaxconn`.
-const LONGEST_BACKLOG: i32 = i32::MAX;
 
 /// A TCP socket that is not yet listening or connected, for options that must be set first.
 ///
@@ -84,15 +82,14 @@ impl TcpSocket {
     /// Starts to listen, with room for `backlog` connections that have not been accepted.
     pub fn listen(self, backlog: u32) -> io::Result<TcpListener> {
         self.0.set_tcp_nodelay(true)?;
-        self.0
-            .listen(backlog.try_into().unwrap_or(LONGEST_BACKLOG))?;
+        listen(&self.0, backlog)?;
         TcpListener::new(self.0, cfg!(target_os = "linux"))
     }
 
-    /// Connects to `address`.
+    /// Connects to `address`. A connection to itself is refused.
     pub async fn connect(self, address: SocketAddr) -> io::Result<TcpStream> {
         self.0.set_tcp_nodelay(true)?;
-        let io = connect(self.0, address.into()).await?;
+        let io = connect(self.0, dialable(address).into()).await?;
         Ok(TcpStream { io })
     }
 }

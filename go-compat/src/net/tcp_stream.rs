@@ -1,6 +1,6 @@
 //! [`TcpStream`].
 
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::mem::MaybeUninit;
 use std::net::{self, SocketAddr};
 use std::task::{Context, Poll};
@@ -8,12 +8,13 @@ use std::time::Duration;
 
 use socket2::{SockRef, TcpKeepalive};
 
-use super::connect::first_to_answer;
+use super::connect::{dialling_order, first_to_answer};
+use super::layer::retry_port_clash;
 use super::lookup::all_failed;
 use super::socket::{forward, forward_when_ready, transfer_methods};
 use super::stream::stream_methods;
 use super::{TcpSocket, ToSocketAddrs, lookup_host};
-use crate::io::{Async, Interest};
+use crate::io::Async;
 
 /// A TCP connection, with `TCP_NODELAY` on.
 ///
@@ -41,17 +42,21 @@ pub struct TcpStream {
 impl TcpStream {
     /// Connects to the first of `address`'s addresses that answers.
     ///
-    /// They are tried in order, and one that is silent for 300 ms no longer holds up the next.
-    /// The error names each address with its failure.
+    /// They are tried in order, IPv6 and IPv4 by turns, and one that is silent for 300 ms no longer
+    /// holds up the next. The error names each address with its failure.
     pub async fn connect(address: impl ToSocketAddrs) -> io::Result<Self> {
-        let dial = |address| async move { TcpSocket::for_address(address)?.connect(address).await };
-        let addresses = lookup_host(address).await?;
-        match *addresses.as_slice() {
+        let dial = |address| {
+            retry_port_clash(move || async move {
+                TcpSocket::for_address(address)?.connect(address).await
+            })
+        };
+        let addresses = dialling_order(lookup_host(address).await?.collect());
+        match *addresses {
             [only] => {
                 (dial(only).await).map_err(|error| all_failed("connect to", &[(only, error)]))
             }
             // Boxed, so that the usual connection's goroutine is not sized for a race.
-            _ => Box::pin(first_to_answer(addresses, dial)).await,
+            _ => Box::pin(first_to_answer(addresses.into_iter(), dial)).await,
         }
     }
 
@@ -102,7 +107,9 @@ impl TcpStream {
 transfer_methods!(TcpStream, net::TcpStream, SocketAddr);
 stream_methods!(TcpStream);
 
-forward_when_ready! { TcpStream:
+type Std = net::TcpStream;
+
+forward_when_ready! { TcpStream to Std:
     /// Reads like [`read`](Self::read), and leaves the data to be read again.
     READABLE fn peek(&mut [u8]) -> usize;
 }

@@ -1,6 +1,6 @@
 //! Unix domain sockets.
 
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read};
 use std::os::fd::AsFd;
 use std::os::unix::net::{self, SocketAddr};
 use std::path::Path;
@@ -9,13 +9,12 @@ use std::time::Duration;
 
 use gosched_executor::time::sleep;
 use rustix::net::{RecvFlags, recv};
-use socket2::{Domain, SockAddr, Type};
+use socket2::{Domain, SockAddr, SockRef, Type};
 
 use super::connect::connect;
+use super::layer::{ACCEPTED, accept_unix, open};
 use super::listen::listener_methods;
-use super::socket::{
-    failed_to, forward, forward_when_ready, nonblocking, open, transfer_methods, watch,
-};
+use super::socket::{adopt, failed_to, forward, forward_when_ready, transfer_methods, watch};
 use super::stream::stream_methods;
 use crate::io::{Async, Interest, Ready};
 
@@ -78,15 +77,16 @@ impl UnixListener {
 
     /// Makes `listener` non-blocking and hands it to the current runtime.
     pub fn from_std(listener: net::UnixListener) -> io::Result<Self> {
-        watch(nonblocking(listener)?, Ready::READABLE).map(|io| Self { io })
+        adopt(listener, Ready::READABLE).map(|io| Self { io })
     }
 
     /// Waits for a connection, and returns it with the peer's address.
     #[track_caller]
     pub fn accept(&self) -> impl Future<Output = io::Result<(UnixStream, SocketAddr)>> {
         self.io.io(Interest::READABLE, |listener| {
-            let (stream, peer) = listener.accept()?;
-            Ok((UnixStream::from_std(stream)?, peer))
+            let (stream, peer) = accept_unix(&SockRef::from(listener))?;
+            let io = watch(stream, ACCEPTED)?;
+            Ok((UnixStream { io }, peer))
         })
     }
 }
@@ -200,7 +200,9 @@ impl UnixDatagram {
 
 transfer_methods!(UnixDatagram, net::UnixDatagram, SocketAddr);
 
-forward_when_ready! { UnixDatagram:
+type Std = net::UnixDatagram;
+
+forward_when_ready! { UnixDatagram to Std:
     /// Sends one datagram to the connected peer.
     WRITABLE fn send(&[u8]) -> usize;
     /// Receives one datagram, and returns its length.

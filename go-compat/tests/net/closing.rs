@@ -4,7 +4,6 @@ use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
 use futures::StreamExt;
-use gosched::io::AsyncWriteExt;
 use gosched::net::TcpListener;
 use testkit::on_each_runtime;
 
@@ -22,7 +21,7 @@ fn closing_a_connection_ends_every_call_and_tells_the_peer() {
         let client = Arc::new(client);
         let (reading, writing) = (client.clone(), client.clone());
         let reader = spawn_waiting(async move { reading.read(&mut [0]).await }).await;
-        let flood = async move { (&*writing).write_all(&vec![0; FLOOD]).await };
+        let flood = async move { writing.write_all(&vec![0; FLOOD]).await };
         let writer = spawn_waiting(flood).await;
 
         client.close();

@@ -4,7 +4,7 @@ use std::io::ErrorKind::TimedOut;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use gosched::io::{AsyncReadExt, AsyncWriteExt};
+use gosched::io::AsyncReadExt;
 use gosched::net::TcpListener;
 use gosched::time::sleep;
 use testkit::on_each_runtime;
@@ -71,7 +71,7 @@ fn a_deadline_that_was_moved_does_not_fire() {
 #[test]
 fn writes_to_a_stalled_peer_and_accepts_time_out() {
     on_each_runtime(|| async {
-        let (mut client, _server) = tcp_pair().await;
+        let (client, _server) = tcp_pair().await;
         client.set_deadline(after(SOON));
         let outcome = client.write_all(&vec![0; FLOOD]).await;
         assert_fails(outcome, TimedOut, "write deadline");

@@ -2,6 +2,7 @@
 
 use std::io::{self, ErrorKind, PipeReader, PipeWriter, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
 use std::process::{Command, Stdio};
 
 use futures::FutureExt;
@@ -111,5 +112,93 @@ fn the_output_of_a_child_is_read_as_a_pipe() {
         pipe.read_to_string(&mut text).await.unwrap();
         assert!(child.wait().unwrap().success());
         assert_eq!(text, "hello\n");
+    });
+}
+
+fn is_nonblocking(descriptor: &impl AsFd) -> bool {
+    socket2::SockRef::from(descriptor).nonblocking().unwrap()
+}
+
+#[test]
+fn the_flags_go_back_to_what_they_were() {
+    on_procs(1, async {
+        let (reader, writer) = io::pipe().unwrap();
+        let _other_end = Async::new(writer).unwrap();
+        let watch = || Async::new(reader.try_clone().unwrap()).unwrap();
+        let watched = watch();
+        assert!(is_nonblocking(&reader));
+        drop(watched);
+        assert!(!is_nonblocking(&reader));
+        assert!(!is_nonblocking(&watch().into_inner()));
+
+        socket2::SockRef::from(&reader)
+            .set_nonblocking(true)
+            .unwrap();
+        drop(watch());
+        assert!(is_nonblocking(&reader));
+    });
+}
+
+#[test]
+fn the_flag_stays_while_a_duplicate_is_watched() {
+    on_procs(1, async {
+        let (socket, _peer) = UnixStream::pair().unwrap();
+        let duplicate = || socket.try_clone().unwrap();
+        let runtime = gosched::Handle::current();
+        let watchers: [Box<dyn Send>; 4] = [
+            Box::new(Async::new(duplicate()).unwrap()),
+            Box::new(Async::new(duplicate()).unwrap()),
+            Box::new(Async::register(&runtime, duplicate(), Interest::READABLE).unwrap()),
+            Box::new(gosched::net::UnixStream::from_std(duplicate()).unwrap()),
+        ];
+        for watcher in watchers {
+            assert!(is_nonblocking(&socket));
+            drop(watcher);
+        }
+        assert!(!is_nonblocking(&socket));
+    });
+}
+
+#[test]
+fn closing_the_writer_of_a_pipe_ends_the_stream_before_the_drop() {
+    on_procs(1, async {
+        let (reader, writer) = io::pipe().unwrap();
+        let (mut reader, writer) = (
+            Async::new(reader).unwrap(),
+            Async::new(Trailing(writer)).unwrap(),
+        );
+        writer.write_all(b"hello").await.unwrap();
+        for _ in 0..2 {
+            AsyncWriteExt::close(&mut &writer).await.unwrap();
+        }
+        let mut text = String::new();
+        reader.read_to_string(&mut text).await.unwrap();
+        assert_eq!(text, "hello!");
+        assert_fails(writer.write_all(b"late").await, ErrorKind::NotConnected, "");
+    });
+}
+
+#[test]
+fn closing_a_socket_as_a_writer_leaves_it_reading() {
+    on_procs(1, async {
+        let (left, right) = UnixStream::pair().unwrap();
+        let [mut left, mut right] = [left, right].map(|end| Async::new(end).unwrap());
+        AsyncWriteExt::close(&mut left).await.unwrap();
+        assert_eq!(right.read(&mut [0]).await.unwrap(), 0);
+        right.write_all(b"x").await.unwrap();
+        assert_eq!(left.read(&mut [0]).await.unwrap(), 1);
+    });
+}
+
+#[cfg(all(target_os = "linux", not(polling_test_poll_backend)))]
+#[test]
+fn a_pipe_without_a_reader_is_closed_for_writing() {
+    on_procs(1, async {
+        let (reader, writer) = io::pipe().unwrap();
+        let writer = Async::new(writer).unwrap();
+        fill(&writer).await;
+        drop(reader);
+        let seen = writer.ready(Interest::WRITABLE).await.unwrap();
+        assert!(seen.ready().contains(gosched::io::Ready::WRITE_CLOSED));
     });
 }

@@ -167,3 +167,49 @@ fn options_apply_before_bind_and_connect() {
         assert_eq!(size.unwrap(), 2 * 8192);
     });
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_connection_to_itself_is_refused_and_leaves_the_port_free() {
+    // Alone, since another test's child process would hold the socket until its `exec`.
+    testkit::isolated(|| {
+        on_procs(1, async {
+            // The system gives a socket the port that it dials only now and then.
+            let (socket, address) = deaf_port();
+            assert_fails(socket.connect(address).await, ConnectionRefused, "itself");
+            TcpSocket::new_v4().unwrap().bind(address).unwrap();
+        });
+    });
+}
+
+#[test]
+fn a_port_that_the_system_picked_badly_is_picked_again_twice() {
+    use std::io::ErrorKind::AddrNotAvailable;
+
+    for (clashes, expected) in [(2, Ok(())), (3, Err(AddrNotAvailable))] {
+        let dials = std::cell::Cell::new(0);
+        let dial = || async {
+            match dials.replace(dials.get() + 1) < clashes {
+                true => Err(AddrNotAvailable.into()),
+                false => Ok(()),
+            }
+        };
+        let outcome = testkit::now(gosched::net::layer::retry_port_clash(dial));
+        assert_eq!(
+            (outcome.map_err(|it| it.kind()), dials.get()),
+            (expected, 3)
+        );
+    }
+}
+
+#[test]
+fn dialling_the_wildcard_reaches_this_host() {
+    on_procs(1, async {
+        let listener = TcpListener::bind(ANY_PORT).await.unwrap();
+        let address = listener.local_addr().unwrap();
+        for host in ["", "0.0.0.0", "[::]"] {
+            let stream = TcpStream::connect(format!("{host}:{}", address.port())).await;
+            assert_eq!(stream.unwrap().peer_addr().unwrap(), address);
+        }
+    });
+}

@@ -1,16 +1,21 @@
 //! Sockets, descriptors and signals, against peers on loopback.
 
+#[cfg(target_os = "linux")]
+mod accepting;
 mod closing;
 mod datagrams;
 mod deadlines;
 #[cfg(unix)]
 mod descriptors;
 mod dialing;
+mod in_memory;
 #[cfg(target_os = "linux")]
 mod resources;
 mod runtimes;
+mod sharing;
 #[cfg(unix)]
 mod signals;
+mod standard_input;
 mod streams;
 #[cfg(unix)]
 mod unix;

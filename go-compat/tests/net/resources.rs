@@ -5,7 +5,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use futures::future::{join, try_join_all};
-use gosched::io::{AsyncReadExt, AsyncWriteExt};
+use gosched::io::AsyncReadExt;
 use gosched::net::{TcpListener, TcpStream, UdpSocket};
 use gosched::spawn;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -91,7 +91,7 @@ fn nine_thousand_connections_leave_no_descriptor_and_no_growth() {
 fn a_request_allocates_nothing() {
     isolated(|| {
         on_procs(1, async {
-            let (mut client, mut server) = tcp_pair().await;
+            let (client, mut server) = tcp_pair().await;
             let mut round_trips = async |count| {
                 let before = CountingAllocator::allocations();
                 for _ in 0..count {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use futures::future::join;
 use gosched::Runtime;
-use gosched::io::{AsyncReadExt, AsyncWriteExt};
+use gosched::io::AsyncReadExt;
 use gosched::net::TcpStream;
 use testkit::{DEADLINE, deadline};
 
@@ -17,7 +17,7 @@ fn runtime() -> Runtime {
 }
 
 /// The read comes first, so it has to wait.
-async fn exchange((mut client, mut server): (TcpStream, TcpStream)) {
+async fn exchange((client, mut server): (TcpStream, TcpStream)) {
     let mut word = [0; 5];
     let (read, written) = join(server.read_exact(&mut word), client.write_all(b"hello")).await;
     read.and(written).unwrap();

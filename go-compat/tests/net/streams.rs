@@ -112,7 +112,7 @@ fn a_read_that_stops_at_an_urgent_mark_has_not_drained_the_socket() {
 #[test]
 fn a_writer_sleeps_while_a_half_closed_peer_stalls_and_then_finishes() {
     on_each_runtime(|| async {
-        let (mut client, server) = tcp_pair().await;
+        let (client, server) = tcp_pair().await;
         server.shutdown(Shutdown::Write).unwrap();
         assert_eq!(client.read(&mut [0]).await.unwrap(), 0);
         let writer = spawn_waiting(async move { client.write_all(&vec![7; FLOOD]).await }).await;
@@ -131,7 +131,7 @@ fn a_reset_ends_a_waiting_reader_and_a_waiting_writer() {
         reset(server);
         assert_fails(reader.await.unwrap(), ErrorKind::ConnectionReset, "");
 
-        let (mut client, server) = tcp_pair().await;
+        let (client, server) = tcp_pair().await;
         let writer = spawn_waiting(async move { client.write_all(&vec![0; FLOOD]).await }).await;
         reset(server);
         assert!(writer.await.unwrap().is_err());
@@ -163,7 +163,7 @@ fn descriptors_are_reused_while_events_are_in_flight() {
 #[test]
 fn a_crowd_of_goroutines_waits_on_one_socket() {
     on_each_runtime(|| async {
-        let (mut client, server) = tcp_pair().await;
+        let (client, server) = tcp_pair().await;
         let server = Arc::new(server);
         let mut readers = Vec::new();
         for index in 0..60 {

@@ -145,7 +145,7 @@ fn a_pipe_closed_while_empty_ends_its_waiting_reader() {
 fn a_full_pipe_that_loses_its_reader_ends_its_waiting_writer() {
     on_each_runtime(|| async {
         let (reader, writer) = std::io::pipe().unwrap();
-        let mut writer = Async::new(writer).unwrap();
+        let writer = Async::new(writer).unwrap();
         let write = spawn_waiting(async move { writer.write_all(&vec![0; 4 << 20]).await }).await;
         drop(reader);
         assert_fails(write.await.unwrap(), ErrorKind::BrokenPipe, "");

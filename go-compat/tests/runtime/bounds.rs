@@ -63,4 +63,14 @@ const _: fn() = || {
     shareable::<gosched::JoinHandle<()>>();
     shareable::<gosched::Runtime>();
     shareable::<gosched::time::Sleep>();
+    shareable::<gosched::io::Stdin>();
+    shareable::<gosched::net::PipeStream>();
+    shareable::<gosched::net::TcpStream>();
+};
+
+// Like the future of `AsyncWriteExt::write_all`, which it takes the place of.
+const _: fn(&gosched::net::TcpStream) = |stream| {
+    fn movable(_: impl Future + Send + Sync + Unpin) {}
+    movable(stream.write(b""));
+    movable(stream.write_all(b""));
 };

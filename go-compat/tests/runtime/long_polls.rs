@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 use std::thread;
 
-use gosched::io::{AsyncReadExt, AsyncWriteExt};
+use gosched::io::AsyncReadExt;
 use gosched::runtime::stats;
 use gosched::{JoinHandle, go, spawn, spawn_blocking, time, yield_now};
 use testkit::{on_procs, on_runtime};

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use gosched::chan::{Receiver, Sender};
-use gosched::io::{AsyncReadExt, AsyncWriteExt};
+use gosched::io::AsyncReadExt;
 use gosched::sync::Mutex;
 use gosched::{Handle, blocking, chan, go, scope, select, spawn, spawn_blocking, time, yield_now};
 use testkit::{CountingAllocator, DropCounter, DropToken, deadline, wait_until};

@@ -84,8 +84,32 @@ impl Watch {
 
     fn descriptor(&self) -> Borrowed<'_> {
         // SAFETY: a `Source` takes its `Watch` out of the slot, under the slot's lock, before it
-        // gives up the descriptor, and a `Watch` is used only under that lock.
+        // gives up the descriptor, and a `Watch` is used only under that lock. A `Source` that is
+        // forgotten never gives it up, since it borrows nothing.
         unsafe { Borrowed::borrow_raw(self.descriptor) }
+    }
+
+    /// Adds what an event means for this kind of descriptor. Linux reports a pipe that has lost
+    /// its reader as a bare error, which on a socket can be a passing one.
+    #[inline]
+    pub(crate) fn interpret(&self, ready: Ready) -> Ready {
+        let is_bare_error = ready & (Ready::ERROR | Ready::WRITE_CLOSED) == Ready::ERROR;
+        if is_bare_error && self.is_pipe() {
+            return ready | Ready::WRITE_CLOSED;
+        }
+        ready
+    }
+
+    #[cfg(target_os = "linux")]
+    #[cold]
+    fn is_pipe(&self) -> bool {
+        use rustix::fs::{FileType, fstat};
+        fstat(self.descriptor()).is_ok_and(|it| FileType::from_raw_mode(it.st_mode).is_fifo())
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    fn is_pipe(&self) -> bool {
+        false
     }
 
     /// Asks for each direction of interest that `ready` does not already satisfy.

@@ -4,7 +4,6 @@ use std::io::{self, ErrorKind};
 use std::net::{self, IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4, SocketAddrV6};
 
 use sealed::{Sealed, Target};
-use socket2::SockAddr;
 
 use crate::task::spawn_blocking;
 
@@ -97,9 +96,4 @@ pub(super) async fn first_that_works<T, F: Future<Output = io::Result<T>>>(
 
 pub(super) fn none_found() -> io::Error {
     io::Error::new(ErrorKind::InvalidInput, "the name has no addresses")
-}
-
-pub(super) fn internet(address: SockAddr) -> io::Result<SocketAddr> {
-    let wrong_family = || io::Error::new(ErrorKind::InvalidInput, "not an IP socket");
-    address.as_socket().ok_or_else(wrong_family)
 }

@@ -36,9 +36,10 @@ mod prelude {
     pub(super) use std::task::{Context, Poll};
 
     pub(super) use bytes::BufMut;
+    pub(super) use gosched::net::layer;
     pub(super) use socket2::{Domain, SockAddr, Socket, Type};
 
     pub(super) use super::receive::{self, PEEK, TAKE};
-    pub(super) use super::watched::{self, READ, WRITE, Watched};
+    pub(super) use super::watched::{READ, WRITE, Watched};
     pub(super) use crate::io::{AsyncRead, AsyncWrite, Interest, ReadBuf, Ready};
 }

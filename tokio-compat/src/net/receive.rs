@@ -4,9 +4,9 @@
 use std::io::{self, IoSliceMut, Read};
 
 use bytes::BufMut;
+use gosched::net::layer::MOST_BUFFERS;
 use socket2::{SockAddr, Socket};
 
-use super::watched::MAX_BUFFERS;
 use crate::io::ReadBuf;
 
 /// Whether the data leaves the socket's queue.
@@ -51,7 +51,7 @@ pub(super) fn into_slice(socket: &Socket, buf: &mut [u8], mode: Mode) -> io::Res
 }
 
 pub(super) fn into_slices(mut socket: &Socket, bufs: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
-    let count = bufs.len().min(MAX_BUFFERS);
+    let count = bufs.len().min(MOST_BUFFERS);
     socket.read_vectored(&mut bufs[..count])
 }
 

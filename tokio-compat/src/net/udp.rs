@@ -1,7 +1,9 @@
 use std::future::ready;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
-use super::address::{first_that_works, internet as convert, none_found};
+use gosched::net::layer::ip_address as convert;
+
+use super::address::{first_that_works, none_found};
 use super::prelude::*;
 use super::{ToSocketAddrs, lookup_host};
 
@@ -18,7 +20,7 @@ impl UdpSocket {
     /// Opens a socket on the first of the addresses that can be bound.
     pub async fn bind<A: ToSocketAddrs>(addr: A) -> io::Result<Self> {
         first_that_works(addr, |address| async move {
-            let socket = watched::open(Domain::for_address(address), Type::DGRAM)?;
+            let socket = layer::open(Domain::for_address(address), Type::DGRAM)?;
             socket.bind(&address.into())?;
             Watched::new(socket).map(Self)
         })

@@ -1,10 +1,10 @@
 //! A socket registered with the netpoller.
 
-use std::io::{self, ErrorKind, IoSlice};
-use std::net::Shutdown;
+use std::io;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::task::{Context, Poll};
 
+use gosched::net::layer::{self, nonblocking};
 use gosched_netpoll::{self as netpoll, Registration, Source};
 use socket2::{Domain, SockAddr, Socket, Type};
 
@@ -15,29 +15,6 @@ use crate::readiness;
 /// A pending error ends a read too. On a datagram socket it comes with no other readiness.
 pub(super) const READ: Interest = Interest::READABLE.add(Interest::ERROR);
 pub(super) const WRITE: Interest = Interest::WRITABLE;
-
-/// `IOV_MAX` on Linux, macOS and the BSDs. A call with more buffers fails outright.
-pub(super) const MAX_BUFFERS: usize = 1024;
-/// The kernel cuts a read near 2 GiB, so one this long does not show that the socket is empty.
-const LONG_READ: usize = 1 << 30;
-
-/// On Apple's systems socket2 sets `SO_NOSIGPIPE` instead.
-#[cfg(target_vendor = "apple")]
-const NO_SIGPIPE: i32 = 0;
-#[cfg(not(target_vendor = "apple"))]
-const NO_SIGPIPE: i32 = libc::MSG_NOSIGNAL;
-
-/// Opens a non-blocking socket.
-pub(super) fn open(domain: Domain, kind: Type) -> io::Result<Socket> {
-    #[cfg(target_os = "linux")]
-    return Socket::new(domain, kind.nonblocking(), None);
-    #[cfg(not(target_os = "linux"))]
-    Socket::new(domain, kind, None).and_then(nonblocking)
-}
-
-fn nonblocking(socket: Socket) -> io::Result<Socket> {
-    socket.set_nonblocking(true).map(|()| socket)
-}
 
 pub(super) struct Watched(Source<Socket>);
 
@@ -80,27 +57,21 @@ impl Watched {
 
     #[track_caller]
     pub(super) fn listen(socket: Socket, backlog: u32) -> io::Result<Self> {
-        socket.listen(backlog.try_into().unwrap_or(i32::MAX))?;
+        layer::listen(&socket, backlog)?;
         Self::new(socket)
     }
 
     pub(super) async fn connect(socket: Socket, peer: &SockAddr) -> io::Result<Self> {
-        match socket.connect(peer) {
-            Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => return Err(error),
-            _ => {}
-        }
+        layer::start_connect(&socket, peer)?;
         let watched = Self::new(socket)?;
-        watched.ready(WRITE).await?;
-        watched.socket().take_error()?.map_or(Ok(watched), Err)
+        watched.async_io(WRITE, layer::finish_connect).await?;
+        Ok(watched)
     }
 
-    /// Registers a connection that [`accept`] returned.
+    /// Registers a connection that has just been accepted.
     pub(super) fn accepted(socket: Socket) -> io::Result<Self> {
         let watched = Self::new(socket)?;
-        // The request has usually arrived already.
-        watched
-            .registration()
-            .assume(netpoll::Ready::READABLE | netpoll::Ready::WRITABLE);
+        watched.registration().assume(layer::ACCEPTED);
         Ok(watched)
     }
 
@@ -165,42 +136,13 @@ impl Watched {
         cx: &mut Context<'_>,
         buf: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        readiness::poll_io(self.registration(), cx, READ, |event| {
-            let room = buf.remaining().min(LONG_READ);
-            if (1..room).contains(&receive::bytes(self.socket(), buf, TAKE)?) {
-                self.registration().clear_after_short_read(event);
-            }
-            Ok(())
-        })
+        let capacity = buf.remaining();
+        let read = || receive::bytes(self.socket(), buf, TAKE);
+        readiness::poll_tcp_read(self.registration(), cx, READ, capacity, read).map_ok(drop)
     }
 
-    /// Ends the writing side. A peer that has gone already is no error.
+    /// Ends the writing side.
     pub(super) fn shutdown_write(&self) -> io::Result<()> {
-        match self.socket().shutdown(Shutdown::Write) {
-            Err(error) if error.kind() == ErrorKind::NotConnected => Ok(()),
-            outcome => outcome,
-        }
-    }
-}
-
-pub(super) fn accept(listener: &Socket) -> io::Result<(Socket, SockAddr)> {
-    #[cfg(target_os = "linux")]
-    return listener.accept4(libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK);
-    #[cfg(not(target_os = "linux"))]
-    listener
-        .accept()
-        .and_then(|(socket, peer)| Ok((nonblocking(socket)?, peer)))
-}
-
-#[inline]
-pub(super) fn send(socket: &Socket, buf: &[u8]) -> io::Result<usize> {
-    socket.send_with_flags(buf, NO_SIGPIPE)
-}
-
-#[inline]
-pub(super) fn send_vectored(socket: &Socket, bufs: &[IoSlice<'_>]) -> io::Result<usize> {
-    match bufs {
-        [only] => send(socket, only),
-        _ => socket.send_vectored_with_flags(&bufs[..bufs.len().min(MAX_BUFFERS)], NO_SIGPIPE),
+        layer::shutdown_write(self.socket())
     }
 }

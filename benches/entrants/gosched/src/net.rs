@@ -1,7 +1,6 @@
 use std::io;
 use std::net::SocketAddr;
 
-use gosched::io::AsyncWriteExt;
 use gosched::net::{TcpListener, TcpStream};
 use workloads::adapter::Tcp;
 

@@ -12,7 +12,7 @@ use std::time::Duration;
 use std::{env, io};
 
 use gosched::chan::{Receiver, Sender};
-use gosched::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use gosched::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use gosched::net::{TcpListener, TcpStream};
 use gosched::{chan, go, time};
 
@@ -79,7 +79,7 @@ async fn attend(stream: Arc<TcpStream>, peer: SocketAddr, room: Sender<Event>) {
 async fn deliver(lines: Receiver<Arc<str>>, stream: Arc<TcpStream>) {
     while let Some(line) = lines.recv().await {
         stream.set_write_deadline(Some(time::now() + PATIENCE));
-        if (&*stream).write_all(line.as_bytes()).await.is_err() {
+        if stream.write_all(line.as_bytes()).await.is_err() {
             break;
         }
     }

@@ -8,17 +8,17 @@ macro_rules! datagram_methods {
 
         /// Sends a datagram to the connected peer.
         pub async fn send(&self, buf: &[u8]) -> io::Result<usize> {
-            self.watched().async_io(WRITE, |socket| watched::send(socket, buf)).await
+            self.watched().async_io(WRITE, |socket| layer::send(socket, buf)).await
         }
 
         /// The polling form of [`send`](Self::send).
         pub fn poll_send(&self, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
-            self.watched().poll_io(cx, WRITE, |socket| watched::send(socket, buf))
+            self.watched().poll_io(cx, WRITE, |socket| layer::send(socket, buf))
         }
 
         /// [`send`](Self::send), without waiting.
         pub fn try_send(&self, buf: &[u8]) -> io::Result<usize> {
-            self.watched().try_io(WRITE, |socket| watched::send(socket, buf))
+            self.watched().try_io(WRITE, |socket| layer::send(socket, buf))
         }
 
         datagram_reads!(TAKE: recv, try_recv, poll_recv; recv_from, try_recv_from, poll_recv_from);

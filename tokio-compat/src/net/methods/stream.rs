@@ -1,21 +1,23 @@
 //! The methods of listeners, and of the streams that they accept.
 
 macro_rules! listener_methods {
-    ($stream:ident) => {
+    ($stream:ident, $accept:expr) => {
         /// Waits for a connection.
         pub async fn accept(&self) -> io::Result<($stream, SocketAddr)> {
-            Self::admit(self.watched().async_io(READ, watched::accept).await?)
+            Self::admit(self.watched().async_io(READ, $accept).await?)
         }
 
         /// The polling form of [`accept`](Self::accept).
         pub fn poll_accept(&self, cx: &mut Context<'_>) -> Poll<io::Result<($stream, SocketAddr)>> {
             self.watched()
-                .poll_io(cx, READ, watched::accept)
+                .poll_io(cx, READ, $accept)
                 .map(|accepted| Self::admit(accepted?))
         }
 
-        fn admit((socket, peer): (Socket, SockAddr)) -> io::Result<($stream, SocketAddr)> {
-            Ok(($stream(Watched::accepted(socket)?), convert(peer)?))
+        fn admit(
+            (socket, peer): (Socket, impl Into<SocketAddr>),
+        ) -> io::Result<($stream, SocketAddr)> {
+            Ok(($stream(Watched::accepted(socket)?), peer.into()))
         }
     };
 }
@@ -67,13 +69,13 @@ macro_rules! write_methods {
         /// Writes as much as fits.
         pub fn try_write(&self, buf: &[u8]) -> io::Result<usize> {
             self.watched()
-                .try_io(WRITE, |socket| watched::send(socket, buf))
+                .try_io(WRITE, |socket| layer::send(socket, buf))
         }
 
         /// Writes as much as fits from several buffers.
         pub fn try_write_vectored(&self, bufs: &[IoSlice<'_>]) -> io::Result<usize> {
             self.watched()
-                .try_io(WRITE, |socket| watched::send_vectored(socket, bufs))
+                .try_io(WRITE, |socket| layer::send_vectored(socket, bufs))
         }
     };
 }
@@ -104,7 +106,7 @@ macro_rules! impl_async_write {
                 buf: &[u8],
             ) -> Poll<io::Result<usize>> {
                 self.watched()
-                    .poll_io(cx, WRITE, |socket| watched::send(socket, buf))
+                    .poll_io(cx, WRITE, |socket| layer::send(socket, buf))
             }
 
             #[inline]
@@ -114,7 +116,7 @@ macro_rules! impl_async_write {
                 bufs: &[IoSlice<'_>],
             ) -> Poll<io::Result<usize>> {
                 self.watched()
-                    .poll_io(cx, WRITE, |socket| watched::send_vectored(socket, bufs))
+                    .poll_io(cx, WRITE, |socket| layer::send_vectored(socket, bufs))
             }
 
             fn is_write_vectored(&self) -> bool {

@@ -1,6 +1,8 @@
 use std::net::SocketAddr;
 
-use crate::net::address::{first_that_works, internet as convert};
+use gosched::net::layer::ip_address as convert;
+
+use crate::net::address::first_that_works;
 use crate::net::prelude::*;
 use crate::net::{TcpSocket, TcpStream, ToSocketAddrs};
 
@@ -24,6 +26,6 @@ impl TcpListener {
         .await
     }
 
-    listener_methods!(TcpStream);
+    listener_methods!(TcpStream, layer::accept_tcp);
     options!("IP_TTL": u32, ttl = ttl_v4, set_ttl = set_ttl_v4;);
 }

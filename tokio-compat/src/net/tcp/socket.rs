@@ -1,6 +1,7 @@
 use std::net::SocketAddr;
 
-use crate::net::address::internet as convert;
+use gosched::net::layer::ip_address as convert;
+
 use crate::net::prelude::*;
 use crate::net::{TcpListener, TcpStream};
 
@@ -12,16 +13,16 @@ unregistered_socket_type! {
 impl TcpSocket {
     /// Opens an IPv4 socket.
     pub fn new_v4() -> io::Result<Self> {
-        watched::open(Domain::IPV4, Type::STREAM).map(Self)
+        layer::open(Domain::IPV4, Type::STREAM).map(Self)
     }
 
     /// Opens an IPv6 socket.
     pub fn new_v6() -> io::Result<Self> {
-        watched::open(Domain::IPV6, Type::STREAM).map(Self)
+        layer::open(Domain::IPV6, Type::STREAM).map(Self)
     }
 
     pub(super) fn for_address(address: SocketAddr) -> io::Result<Self> {
-        watched::open(Domain::for_address(address), Type::STREAM).map(Self)
+        layer::open(Domain::for_address(address), Type::STREAM).map(Self)
     }
 
     /// Adopts a socket that is non-blocking and not yet connected.
@@ -36,7 +37,9 @@ impl TcpSocket {
 
     /// Connects to `addr`.
     pub async fn connect(self, addr: SocketAddr) -> io::Result<TcpStream> {
-        Watched::connect(self.0, &addr.into()).await.map(TcpStream)
+        Watched::connect(self.0, &layer::dialable(addr).into())
+            .await
+            .map(TcpStream)
     }
 
     /// Listens, with room for `backlog` connections that have not been accepted.

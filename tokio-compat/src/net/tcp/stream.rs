@@ -1,6 +1,8 @@
 use std::net::SocketAddr;
 
-use crate::net::address::{first_that_works, internet as convert};
+use gosched::net::layer::ip_address as convert;
+
+use crate::net::address::first_that_works;
 use crate::net::prelude::*;
 use crate::net::{TcpSocket, ToSocketAddrs};
 
@@ -36,8 +38,11 @@ macro_rules! peek_methods {
 impl TcpStream {
     /// Connects to the first of the addresses that answers.
     pub async fn connect<A: ToSocketAddrs>(addr: A) -> io::Result<Self> {
-        let connect =
-            |address| async move { TcpSocket::for_address(address)?.connect(address).await };
+        let connect = |address| {
+            layer::retry_port_clash(move || async move {
+                TcpSocket::for_address(address)?.connect(address).await
+            })
+        };
         first_that_works(addr, connect).await
     }
 

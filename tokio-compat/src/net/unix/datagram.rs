@@ -12,7 +12,7 @@ impl UnixDatagram {
     /// Opens a socket at `path`.
     #[track_caller]
     pub fn bind<P: AsRef<Path>>(path: P) -> io::Result<Self> {
-        let socket = watched::open(Domain::UNIX, Type::DGRAM)?;
+        let socket = layer::open(Domain::UNIX, Type::DGRAM)?;
         socket.bind(&SockAddr::unix(path)?)?;
         Watched::new(socket).map(Self)
     }
@@ -20,7 +20,7 @@ impl UnixDatagram {
     /// Opens a socket that has no address.
     #[track_caller]
     pub fn unbound() -> io::Result<Self> {
-        Watched::new(watched::open(Domain::UNIX, Type::DGRAM)?).map(Self)
+        Watched::new(layer::open(Domain::UNIX, Type::DGRAM)?).map(Self)
     }
 
     /// Two sockets that are connected to each other.

@@ -24,11 +24,11 @@ impl UnixListener {
 
     #[track_caller]
     fn listen_at(address: &SockAddr) -> io::Result<Self> {
-        let socket = watched::open(Domain::UNIX, Type::STREAM)?;
+        let socket = layer::open(Domain::UNIX, Type::STREAM)?;
         socket.bind(address)?;
         // The kernel lowers this to its limit.
         Watched::listen(socket, u32::MAX).map(Self)
     }
 
-    listener_methods!(UnixStream);
+    listener_methods!(UnixStream, layer::accept_unix);
 }

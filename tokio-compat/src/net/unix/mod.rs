@@ -7,23 +7,14 @@ pub(super) mod stream;
 
 use std::ffi::OsStr;
 use std::io;
-#[cfg(target_os = "linux")]
-use std::os::linux::net::SocketAddrExt;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::net;
 
 use socket2::SockAddr;
 pub use stream::{OwnedReadHalf, OwnedWriteHalf, ReadHalf, ReuniteError, WriteHalf};
 pub use upstream::net::unix::{Permissions, SocketAddr, UCred, gid_t, mode_t, pid_t, pipe, uid_t};
 
 fn convert(address: SockAddr) -> io::Result<SocketAddr> {
-    #[cfg(target_os = "linux")]
-    if let Some(name) = address.as_abstract_namespace() {
-        return net::SocketAddr::from_abstract_name(name).map(SocketAddr::from);
-    }
-    // The empty path makes an unnamed address.
-    net::SocketAddr::from_pathname(address.as_pathname().unwrap_or("".as_ref()))
-        .map(SocketAddr::from)
+    gosched::net::layer::unix_address(address).map(SocketAddr::from)
 }
 
 fn to_socket2(address: &SocketAddr) -> io::Result<SockAddr> {

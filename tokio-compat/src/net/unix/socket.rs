@@ -12,12 +12,12 @@ unregistered_socket_type! {
 impl UnixSocket {
     /// Opens a datagram socket.
     pub fn new_datagram() -> io::Result<Self> {
-        watched::open(Domain::UNIX, Type::DGRAM).map(Self)
+        layer::open(Domain::UNIX, Type::DGRAM).map(Self)
     }
 
     /// Opens a stream socket.
     pub fn new_stream() -> io::Result<Self> {
-        watched::open(Domain::UNIX, Type::STREAM).map(Self)
+        layer::open(Domain::UNIX, Type::STREAM).map(Self)
     }
 
     /// Gives the socket its own address.

@@ -35,7 +35,7 @@ impl UnixStream {
     }
 
     async fn connect_to(address: SockAddr) -> io::Result<Self> {
-        Watched::connect(watched::open(Domain::UNIX, Type::STREAM)?, &address)
+        Watched::connect(layer::open(Domain::UNIX, Type::STREAM)?, &address)
             .await
             .map(Self)
     }

@@ -1,10 +1,18 @@
 //! [`UdpSocket`].
 
+#[cfg(windows)]
+mod windows;
+
 use std::io;
 use std::net::{self, Ipv4Addr, Ipv6Addr, SocketAddr};
 
+use socket2::{Domain, Type};
+#[cfg(windows)]
+use windows as Receive;
+
+use super::layer::{dialable, open};
 use super::lookup::{all_failed, try_each};
-use super::socket::{forward, forward_when_ready, transfer_methods};
+use super::socket::{ANYTHING, forward, forward_when_ready, transfer_methods, watch};
 use super::{ToSocketAddrs, lookup_host};
 use crate::io::{Async, Interest};
 
@@ -28,13 +36,23 @@ pub struct UdpSocket {
 impl UdpSocket {
     /// Binds to the first of `address`'s addresses that can be bound. Port 0 picks a free port.
     pub async fn bind(address: impl ToSocketAddrs) -> io::Result<Self> {
-        Self::from_std(try_each("bind to", address, net::UdpSocket::bind).await?)
+        try_each("bind to", address, |address| {
+            let socket = open(Domain::for_address(address), Type::DGRAM)?;
+            if address.is_ipv6() && address.ip().is_unspecified() {
+                socket.set_only_v6(false)?;
+            }
+            #[cfg(windows)]
+            windows::ignore_undelivered(&socket);
+            socket.bind(&address.into())?;
+            watch(socket, ANYTHING).map(|io| Self { io })
+        })
+        .await
     }
 
     /// Fixes the peer for [`send`](Self::send), and receives from no other.
     pub async fn connect(&self, address: impl ToSocketAddrs) -> io::Result<()> {
         try_each("connect to", address, |address| {
-            self.std()?.connect(address)
+            self.std()?.connect(self.route_to(address)?)
         })
         .await
     }
@@ -51,16 +69,36 @@ impl UdpSocket {
                 *suitable.unwrap_or(&several[0])
             }
         };
+        let address = self.route_to(address)?;
         let send = |socket: &net::UdpSocket| socket.send_to(buffer, address);
         self.io.io(Interest::WRITABLE, send).await
+    }
+
+    /// `peer` as this socket must write it. Only Linux lets an IPv6 socket take an IPv4 address.
+    fn route_to(&self, peer: SocketAddr) -> io::Result<SocketAddr> {
+        Ok(match dialable(peer) {
+            SocketAddr::V4(peer)
+                if cfg!(not(target_os = "linux")) && self.local_addr()?.is_ipv6() =>
+            {
+                (peer.ip().to_ipv6_mapped(), peer.port()).into()
+            }
+            peer => peer,
+        })
     }
 }
 
 transfer_methods!(UdpSocket, net::UdpSocket, SocketAddr);
 
-forward_when_ready! { UdpSocket:
+type Std = net::UdpSocket;
+#[cfg(unix)]
+type Receive = Std;
+
+forward_when_ready! { UdpSocket to Std:
     /// Sends one datagram to the connected peer.
     WRITABLE fn send(&[u8]) -> usize;
+}
+
+forward_when_ready! { UdpSocket to Receive:
     /// Receives one datagram, and returns its length.
     READABLE fn recv(&mut [u8]) -> usize;
     /// Receives one datagram, and returns its length and sender.
