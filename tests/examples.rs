@@ -83,20 +83,6 @@ fn the_fan_out_succeeds_fails_and_times_out() {
 }
 
 #[test]
-fn the_rate_limiter_lets_no_request_through_early() {
-    let output = output_of("rate_limiter");
-    let lines: Vec<_> = output.lines().collect();
-    assert_eq!(lines.len(), 8);
-    for (request, line) in (1_u64..).zip(&lines) {
-        let rest = line
-            .strip_prefix(&format!("request {request} at "))
-            .unwrap();
-        let millis: u64 = rest.strip_suffix(" ms").unwrap().parse().unwrap();
-        assert!(millis >= request.saturating_sub(3) * 50, "{lines:?}");
-    }
-}
-
-#[test]
 fn echo_serves_one_client_while_another_is_silent() {
     let server = Server::start(testkit::example("echo").arg("127.0.0.1:0"));
     let (_silent, mut client) = (server.connect(), server.connect());

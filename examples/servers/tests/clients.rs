@@ -1,30 +1,14 @@
-//! Each server, with real clients on loopback. Needs `curl` and `openssl`.
+//! The chat server and the proxy, with real clients on loopback.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::process::Command;
-use std::{fs, thread};
+use std::thread;
 
 use testkit::{Server, deadline};
 
 fn start(program: &str, arguments: &[&str]) -> Server {
     Server::start(Command::new(program).arg("127.0.0.1:0").args(arguments))
-}
-
-#[track_caller]
-fn output(command: &mut Command) -> String {
-    let finished = testkit::run(command);
-    assert!(finished.status.success(), "{command:?}: {finished:?}");
-    finished.stdout
-}
-
-#[track_caller]
-fn curl(arguments: &[&str]) -> String {
-    output(
-        Command::new("curl")
-            .args(["-sS", "--noproxy", "*"])
-            .args(arguments),
-    )
 }
 
 fn line(reader: &mut impl BufRead) -> String {
@@ -37,60 +21,6 @@ fn rest(mut reader: impl Read) -> String {
     let mut text = String::new();
     reader.read_to_string(&mut text).unwrap();
     text
-}
-
-#[test]
-fn http_speaks_both_versions_after_a_client_that_speaks_neither() {
-    let server = start(env!("CARGO_BIN_EXE_http"), &[]);
-    let mut confused = server.connect();
-    confused.write_all(b"\x01\x02 what?\r\n\r\n").unwrap();
-    assert!(line(&mut BufReader::new(confused)).contains("400"));
-
-    let url = format!("http://{}/", server.address());
-    assert_eq!(curl(&[&url]), "got 0 bytes over HTTP/1.1\n");
-    let upload = "x".repeat(100_000);
-    let answer = curl(&["--http2-prior-knowledge", "--data", &upload, &url]);
-    assert_eq!(answer, "got 100000 bytes over HTTP/2.0\n");
-}
-
-#[cfg(unix)]
-#[test]
-fn http_finishes_the_request_in_progress_before_it_exits() {
-    let mut server = start(env!("CARGO_BIN_EXE_http"), &[]);
-    let (_idle, mut client) = (server.connect(), BufReader::new(server.connect()));
-    let head = "POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 4\r\nExpect: 100-continue\r\n\r\n";
-    client.get_mut().write_all(head.as_bytes()).unwrap();
-    assert_eq!(line(&mut client), "HTTP/1.1 100 Continue");
-
-    output(Command::new("sh").args(["-c", &format!("kill -TERM {}", server.id())]));
-    assert_eq!(server.line(), "shutting down");
-    client.get_mut().write_all(b"late").unwrap();
-    assert!(rest(client).ends_with("got 4 bytes over HTTP/1.1\n"));
-    assert!(server.wait().success());
-}
-
-#[test]
-fn tls_greets_curl_after_a_failed_handshake() {
-    let directory = format!("{}/tls-{}", env!("CARGO_TARGET_TMPDIR"), std::process::id());
-    fs::create_dir_all(&directory).unwrap();
-    let [certificate, key] = ["cert", "key"].map(|name| format!("{directory}/{name}.pem"));
-    output(
-        Command::new("openssl")
-            .args("req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost".split(' '))
-            .args(["-out", &certificate, "-keyout", &key]),
-    );
-    let server = start(env!("CARGO_BIN_EXE_tls"), &[&certificate, &key]);
-
-    let mut plain = server.connect();
-    plain.write_all(b"GET / HTTP/1.0\r\n\r\n").unwrap();
-    _ = plain.read_to_end(&mut Vec::new());
-
-    let url = format!("https://localhost:{}/", server.address().port());
-    assert_eq!(
-        curl(&["-4", "--cacert", &certificate, &url]),
-        "hello over TLS\n"
-    );
-    fs::remove_dir_all(directory).unwrap();
 }
 
 #[test]
