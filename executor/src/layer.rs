@@ -5,9 +5,10 @@
 //! |---|---|
 //! | Keep state with a runtime | [`set_extension`], [`extension`], [`with_extension`] |
 //! | Register a descriptor | [`netpoller`], [`with_netpoller`] |
-//! | Start a goroutine on a user's behalf | [`go_at`] |
+//! | Start a goroutine on a user's behalf | [`go_at`], [`is_too_large`] |
 //! | Tell a caller-driven runtime apart | [`is_caller_driven`], [`is_driving`] |
 //! | Write a future that waits | [`budget`](crate::budget), [`wait`](crate::wait), [`Sleep`](crate::time::Sleep) |
+//! | Write a timeout | [`give_up`](crate::give_up) |
 //! | Relay signals | [`signals`] |
 //! | Give a child process the old limit on open files | `RaisedLimit`, on Unix |
 
@@ -18,6 +19,7 @@ use gosched_netpoll::Netpoller;
 
 #[cfg(unix)]
 pub use crate::os::open_files::RaisedLimit;
+pub use crate::policy::is_too_large;
 pub use crate::runtime::go_at;
 use crate::runtime::{Builder, Handle};
 use crate::scheduler::{Scheduler, context};

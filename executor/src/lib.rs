@@ -30,6 +30,9 @@ mod policy;
 // Forced yields.
 pub mod budget;
 
+// Timeouts that tell the truth.
+pub mod give_up;
+
 // The timer wheel.
 mod timer;
 

@@ -10,6 +10,14 @@ use std::{fmt, mem};
 // The mutex makes it `Sync`, as an error should be, and the box keeps results small.
 pub struct Panic(Box<Mutex<Box<dyn Any + Send>>>);
 
+/// The payload's destructor is user code, and may panic in its turn.
+impl Drop for Panic {
+    fn drop(&mut self) {
+        let payload = AssertUnwindSafe(self.take_payload());
+        mem::forget(panic::catch_unwind(|| drop(payload)));
+    }
+}
+
 impl Panic {
     #[inline(always)]
     pub(crate) fn catch<R>(body: impl FnOnce() -> R) -> Result<R, Self> {
@@ -38,8 +46,13 @@ impl Panic {
     }
 
     /// The value that was given to `panic!`.
-    pub fn into_payload(self) -> Box<dyn Any + Send> {
-        self.0.into_inner().unwrap_or_else(PoisonError::into_inner)
+    pub fn into_payload(mut self) -> Box<dyn Any + Send> {
+        self.take_payload()
+    }
+
+    fn take_payload(&mut self) -> Box<dyn Any + Send> {
+        let payload = self.0.get_mut().unwrap_or_else(PoisonError::into_inner);
+        mem::replace(payload, Box::new(()))
     }
 }
 
@@ -77,8 +90,5 @@ impl ShutDown {
 /// Runs user code whose panic has nowhere to go but the panic hook, which has printed it.
 #[inline(always)]
 pub(crate) fn contain(body: impl FnOnce()) {
-    if let Err(panic) = Panic::catch(body) {
-        // The payload's destructor is user code too.
-        mem::forget(Panic::catch(|| drop(panic)));
-    }
+    _ = Panic::catch(body);
 }

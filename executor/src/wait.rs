@@ -1,6 +1,8 @@
 //! What channels and locks tell the scheduler about their waits.
 
 use crate::clock::Nanos;
+pub use crate::goroutine::host::{Host, Link, Occasion, Review};
+pub use crate::goroutine::poller::Poller;
 pub use crate::goroutine::wait::{WaitReason, note};
 use crate::primitives::Contention;
 use crate::scheduler::context;

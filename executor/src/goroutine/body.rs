@@ -3,12 +3,12 @@
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::pin::Pin;
-use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::task::{Context, Poll, Waker};
 
 use super::{
-    ABORTED, Address, CURRENT, ENDED, Goroutine, Home, JoinError, Kind, NO_REASON, NO_SHARD, Phase,
+    ABORTED, Address, CURRENT, ENDED, Goroutine, Home, JoinError, Kind, LOCAL, NO_REASON, NO_SHARD,
+    Phase,
 };
 use crate::panic::{self, Panic};
 
@@ -99,10 +99,10 @@ impl<'a, H: Home> Polling<'a, H> {
     /// `waker` is the one that `async-task` passed to the `Body` of a goroutine whose home is an `H`.
     #[inline(always)]
     unsafe fn begin(waker: &'a Waker) -> Self {
-        // SAFETY: the data of that waker is the address of the allocation, which the running
-        // `Runnable` keeps alive. Whoever polls a goroutine holds its home.
+        // SAFETY: the running `Runnable` keeps the allocation alive, and whoever polls a goroutine
+        // holds its home.
         let (address, goroutine, home) = unsafe {
-            let address = Address(NonNull::new_unchecked(waker.data().cast_mut()));
+            let address = Address::of_waker(waker);
             let goroutine = address.goroutine();
             (
                 address,
@@ -128,6 +128,9 @@ impl<'a, H: Home> Polling<'a, H> {
     /// Returns false if the registry has closed, when nothing would end the goroutine later.
     #[inline(always)]
     fn park(&self) -> bool {
+        if self.goroutine.host.has_notes() && self.goroutine.host.end_poll() {
+            self.waker.wake_by_ref();
+        }
         self.goroutine.enter(Phase::Parked);
         self.goroutine.shard.load(Relaxed) != NO_SHARD
             || Self::register(self.home, self.address, self.waker)
@@ -144,13 +147,18 @@ impl<'a, H: Home> Polling<'a, H> {
 
     #[inline(always)]
     fn end(&self) {
+        // A future that it polled may have outlived it.
+        if self.goroutine.has_hosted.load(Relaxed) {
+            self.goroutine.host.leave();
+        }
         let shard = self.goroutine.shard.load(Relaxed);
         if shard != NO_SHARD {
-            // SAFETY: `register` inserted it there with this waker, and a goroutine ends once.
-            unsafe { self.home.registry(shard).remove(self.goroutine, self.waker) };
+            // SAFETY: `register` inserted it there, and a goroutine ends once.
+            unsafe { self.home.registry(shard).remove(self.address) };
         }
         // A store may erase a late `ABORTED`, which no longer means anything.
-        self.goroutine.flags.store(ENDED, Release);
+        let kept = if H::IS_LOCAL { LOCAL } else { 0 };
+        self.goroutine.flags.store(ENDED | kept, Release);
         self.home.count_end();
     }
 }

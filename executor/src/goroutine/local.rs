@@ -44,6 +44,8 @@ impl LocalHome {
 }
 
 impl Home for LocalHome {
+    const IS_LOCAL: bool = true;
+
     unsafe fn wake(home: *const Self, runnable: Runnable, _yielded: bool) {
         // SAFETY: the caller's promise, and we hold the `Runnable`.
         unsafe { super::retain(home) }.push(runnable);

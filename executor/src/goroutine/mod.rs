@@ -11,28 +11,31 @@
 //!   closes the registry, and a closed registry keeps it alive until its last goroutine leaves.
 #![allow(unsafe_code)]
 
+mod address;
 mod body;
+pub(crate) mod host;
 mod id;
 mod join;
 mod local;
 mod names;
+pub(crate) mod poller;
 mod registry;
 mod running;
 mod stamp;
 pub(crate) mod wait;
 
 use std::cell::Cell;
-use std::mem::ManuallyDrop;
 use std::panic::Location;
-use std::ptr::{self, NonNull};
+use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU16, AtomicU32};
-use std::task::Waker;
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU16, AtomicU32};
 
 use async_task::{ScheduleInfo, WithInfo};
 
+use self::address::Address;
 use self::body::Body;
+use self::host::Host;
 pub use self::id::GoroutineId;
 pub(crate) use self::join::take_joined;
 pub use self::join::{AbortHandle, JoinError, JoinHandle};
@@ -53,6 +56,9 @@ pub(crate) type Runnable = async_task::Runnable<Goroutine>;
 
 /// Where goroutines live: a scheduler, or a [`LocalSet`](crate::LocalSet).
 pub(crate) trait Home: Sized + 'static {
+    /// Which of the two it is.
+    const IS_LOCAL: bool;
+
     /// Queues a goroutine that has been woken. `home` may be freed once the goroutine is queued,
     /// which is why it is not a reference.
     ///
@@ -83,6 +89,8 @@ pub(crate) enum Kind {
     Detached,
     /// Started by `spawn`.
     Joinable,
+    /// Queued in place of another, which it runs unless that has been claimed. It is not counted.
+    Proxy,
 }
 
 /// Where a goroutine is in its round from queue to poll to wait. Only dumps ask.
@@ -97,32 +105,65 @@ pub(crate) enum Phase {
 const ABORTED: u8 = 1 << 0;
 /// Its future has been dropped.
 const ENDED: u8 = 1 << 1;
+/// Its home is a [`LocalHome`].
+const LOCAL: u8 = 1 << 2;
 
 const NO_REASON: u8 = u8::MAX;
 const NO_SHARD: u16 = u16::MAX;
 
 /// What the runtime knows of a goroutine. Every parked goroutine pays for each byte.
 #[derive(Debug)]
+#[repr(C)]
 pub(crate) struct Goroutine {
+    /// First, for [`poller::Poller::host`].
+    host: Host,
     pub(crate) id: GoroutineId,
     pub(crate) site: Site,
-    pub(crate) kind: Kind,
     home: AtomicPtr<()>,
+    wait_site: AtomicPtr<Location<'static>>,
+    polled_at: AtomicU32,
+    /// Its place in the registry. `slot` changes only under that shard's lock.
+    slot: AtomicU32,
+    shard: AtomicU16,
+    pub(crate) kind: Kind,
     flags: AtomicU8,
     phase: AtomicU8,
-    polled_at: AtomicU32,
     /// How many of its latest polls in a row have computed for long and then yielded.
     long_yields: AtomicU8,
     wait_reason: AtomicU8,
-    wait_site: AtomicPtr<Location<'static>>,
-    /// Its place in the registry. `slot` changes only under that shard's lock.
-    shard: AtomicU16,
-    slot: AtomicU32,
+    /// Whether any of its futures has waited for a turn.
+    has_hosted: AtomicBool,
 }
 
-const _: () = assert!(size_of::<Goroutine>() <= 48);
+#[cfg(not(gosched_loom))]
+const _: () = assert!(size_of::<Goroutine>() <= 64);
 
 impl Goroutine {
+    #[inline(always)]
+    fn builder<H: Home>(
+        home: *const H,
+        id: GoroutineId,
+        site: Site,
+        kind: Kind,
+    ) -> async_task::Builder<Self> {
+        async_task::Builder::new().metadata(Self {
+            host: Host::new(),
+            id,
+            site,
+            home: AtomicPtr::new(home.cast_mut().cast()),
+            wait_site: AtomicPtr::new(ptr::null_mut()),
+            polled_at: AtomicU32::new(0),
+            slot: AtomicU32::new(0),
+            shard: AtomicU16::new(NO_SHARD),
+            kind,
+            flags: AtomicU8::new(if H::IS_LOCAL { LOCAL } else { 0 }),
+            phase: AtomicU8::new(Phase::Runnable as u8),
+            long_yields: AtomicU8::new(0),
+            wait_reason: AtomicU8::new(NO_REASON),
+            has_hosted: AtomicBool::new(false),
+        })
+    }
+
     #[inline]
     fn enter(&self, phase: Phase) {
         self.phase.store(phase as u8, Relaxed);
@@ -172,54 +213,25 @@ impl Goroutine {
         Some((reason, unsafe { self.wait_site.load(Relaxed).as_ref() }?))
     }
 
+    fn is_local(&self) -> bool {
+        self.flags.load(Relaxed) & LOCAL != 0
+    }
+
     fn has_ended(&self) -> bool {
         // Acquire, with the store in `Polling::end`: its destructors have run.
         self.flags.load(Acquire) & ENDED != 0
     }
 }
 
-/// A goroutine's address. It keeps nothing alive.
-#[derive(Clone, Copy, Debug)]
-struct Address(NonNull<()>);
-
-// SAFETY: it gives access only to a `Goroutine` and a `Waker`, which are `Send` and `Sync`.
-unsafe impl Send for Address {}
-// SAFETY: as for `Send`.
-unsafe impl Sync for Address {}
-
 impl Address {
-    #[inline]
-    fn of(runnable: Runnable) -> (Self, Runnable) {
-        let raw = runnable.into_raw();
-        // SAFETY: straight from `into_raw`.
-        (Self(raw), unsafe { Runnable::from_raw(raw) })
-    }
-
-    /// # Safety
-    ///
-    /// Something else keeps the allocation alive for `'a`.
-    #[inline]
-    unsafe fn goroutine<'a>(self) -> &'a Goroutine {
-        // SAFETY: the allocation is alive, and this `Runnable` is neither run nor dropped.
-        unsafe { &*ptr::from_ref(ManuallyDrop::new(Runnable::from_raw(self.0)).metadata()) }
-    }
-
     /// # Safety
     ///
     /// Something else holds a reference to the allocation during the call.
-    unsafe fn waker(self) -> Waker {
-        // SAFETY: as in `goroutine`.
-        ManuallyDrop::new(unsafe { Runnable::from_raw(self.0) }).waker()
-    }
-
-    /// # Safety
-    ///
-    /// As for [`Self::waker`].
     unsafe fn abort(self) {
         // SAFETY: the caller's promise.
         let (goroutine, waker) = unsafe { (self.goroutine(), self.waker()) };
         // The wake-up publishes the flag to the next poll.
-        if goroutine.flags.fetch_or(ABORTED, AcqRel) == 0 {
+        if goroutine.flags.fetch_or(ABORTED, AcqRel) & (ABORTED | ENDED) == 0 {
             waker.wake();
         }
     }
@@ -265,26 +277,25 @@ pub(crate) unsafe fn create<H: Home, F: Future>(
     site: Site,
     kind: Kind,
 ) -> (Runnable, JoinHandle<F::Output>) {
-    let goroutine = Goroutine {
-        id: GoroutineId::next(),
-        site,
-        kind,
-        home: AtomicPtr::new(home.cast_mut().cast()),
-        flags: AtomicU8::new(0),
-        phase: AtomicU8::new(Phase::Runnable as u8),
-        polled_at: AtomicU32::new(0),
-        long_yields: AtomicU8::new(0),
-        wait_reason: AtomicU8::new(NO_REASON),
-        wait_site: AtomicPtr::new(ptr::null_mut()),
-        shard: AtomicU16::new(NO_SHARD),
-        slot: AtomicU32::new(0),
-    };
-    let builder = async_task::Builder::new().metadata(goroutine);
+    let builder = Goroutine::builder(home, GoroutineId::next(), site, kind);
     // SAFETY: the caller's promises are those that `spawn_unchecked` asks for.
     let (runnable, task) =
         unsafe { builder.spawn_unchecked(|_| Body::<H, F>::new(future), WithInfo(schedule::<H>)) };
-    let (address, runnable) = Address::of(runnable);
+    let (address, runnable) = Address::of::<H>(runnable);
     (runnable, JoinHandle::new(task, address))
+}
+
+/// Makes a [proxy](Kind::Proxy) for `goroutine`, which runs what `claim` gives it.
+pub(crate) fn proxy(
+    goroutine: &Goroutine,
+    claim: impl FnOnce() -> Option<Runnable> + Send + 'static,
+) -> Runnable {
+    let home = ptr::null::<LocalHome>();
+    let builder = Goroutine::builder(home, goroutine.id, goroutine.site, Kind::Proxy);
+    let never_waits = |_| unreachable!("a proxy ends in its first poll");
+    let (runnable, task) = builder.spawn(|_| async { _ = claim().map(run) }, never_waits);
+    task.detach();
+    runnable
 }
 
 /// Takes a count on a goroutine's home, to use it after the goroutine has been queued.

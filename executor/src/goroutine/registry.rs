@@ -51,10 +51,11 @@ impl Registry {
 
     /// # Safety
     ///
-    /// `goroutine` is a member, `waker` is its own, and the caller holds the home.
-    pub(super) unsafe fn remove(&self, goroutine: &Goroutine, waker: &Waker) {
+    /// The goroutine at `address` is a member, and the caller holds the home.
+    pub(super) unsafe fn remove(&self, address: Address) {
         let mut members = self.0.lock();
-        let slot = goroutine.slot.load(Relaxed);
+        // SAFETY: members are alive.
+        let slot = unsafe { address.goroutine() }.slot.load(Relaxed);
         let addresses = &mut members.addresses;
         addresses.swap_remove(slot as usize);
         if let Some(moved) = addresses.get(slot as usize) {
@@ -68,8 +69,8 @@ impl Registry {
             members.home = None;
         }
         drop(members);
-        // SAFETY: this is the clone that `insert` forgot: `async-task` clones a waker by counting.
-        drop(unsafe { Waker::new(waker.data(), waker.vtable()) });
+        // SAFETY: this is the clone that `insert` forgot.
+        drop(unsafe { address.into_waker() });
     }
 
     /// Shows each member to `visit`, under the lock.

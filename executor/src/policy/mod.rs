@@ -85,5 +85,16 @@ pub(crate) const PATIENCE: u64 = 500 * MILLISECOND;
 /// checked against the CPUs. Go's value for the second.
 pub(crate) const UPKEEP: u64 = 1_000 * MILLISECOND;
 
+/// Whether to box a future, because moving it through a few frames could overflow a stack. tokio's
+/// limits.
+pub const fn is_too_large<F>() -> bool {
+    size_of::<F>()
+        > if cfg!(debug_assertions) {
+            2 << 10
+        } else {
+            16 << 10
+        }
+}
+
 /// The most Ps that a runtime can have. It is a limit of the design, not a matter of tuning.
 pub(crate) const MAX_PROCS: usize = 1024;

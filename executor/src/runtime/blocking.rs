@@ -1,11 +1,13 @@
 //! Blocking on purpose. Everything here ends in the hand-off that the monitor makes unasked.
+#![allow(unsafe_code)]
 
 use std::panic::Location;
 use std::pin::pin;
 
-use super::{Handle, start::start};
-use crate::goroutine::{JoinHandle, Kind, Site};
-use crate::scheduler::announce::{Announcement, park_on};
+use super::Handle;
+use crate::goroutine::{JoinHandle, Site, poller};
+use crate::scheduler::announce::{Announcement, Hold, park_on};
+use crate::scheduler::jobs::Place;
 use crate::scheduler::{Scheduler, context};
 
 /// Announces that `call` may block, and runs it in place.
@@ -30,6 +32,8 @@ pub fn blocking<T>(call: impl FnOnce() -> T) -> T {
 
 /// Runs `call` as [`blocking`] does, in a goroutine of its own.
 ///
+/// Calls beyond [`max_blocking_threads`](crate::Builder::max_blocking_threads) wait in order.
+///
 /// ```
 /// # use gosched_executor as gosched;
 /// # gosched::block_on(async {
@@ -46,11 +50,11 @@ pub fn blocking<T>(call: impl FnOnce() -> T) -> T {
 pub fn spawn_blocking<T: Send + 'static>(
     call: impl FnOnce() -> T + Send + 'static,
 ) -> JoinHandle<T> {
-    let threaded = context::with_current_local(|local| local.is_some());
-    if threaded {
-        return super::spawn(async { blocking(call) });
-    }
-    spawn_on(&Handle::current().scheduler, call, Location::caller())
+    let site = Location::caller();
+    context::with_current_local(|local| match local {
+        Some(local) => spawn_on(local.scheduler, call, site),
+        None => spawn_on(&Handle::current().scheduler, call, site),
+    })
 }
 
 pub(crate) fn spawn_on<T: Send + 'static>(
@@ -63,12 +67,18 @@ pub(crate) fn spawn_on<T: Send + 'static>(
         helper.unwrap_or_else(|error| panic!("cannot start a thread for a blocking call: {error}"))
     });
     let owner = helper.as_ref().map(|_| scheduler.to_arc());
-    let job = async {
-        let _current = owner.map(context::enter);
-        blocking(call)
-    };
     let scheduler = helper.as_deref().unwrap_or(scheduler);
-    start(Some(scheduler), job, site, Kind::Joinable, |handle| handle)
+    // SAFETY: it goes into the job.
+    let place = unsafe { Place::new(scheduler) };
+    let job = async move {
+        let (_place, _current) = (place, owner.map(context::enter));
+        context::with_local(|local| {
+            let _hold = local.map(Hold::for_job);
+            blocking(call)
+        })
+    };
+    // SAFETY: the job and its output are `'static`.
+    unsafe { scheduler.spawn_routed(job, site, |job| scheduler.jobs.admit(scheduler, job)) }
 }
 
 /// Runs `future` on this thread, and blocks until it is ready.
@@ -84,9 +94,10 @@ pub(crate) fn spawn_on<T: Send + 'static>(
 /// ```
 pub fn block_on<F: IntoFuture>(future: F) -> F::Output {
     let future = pin!(future.into_future());
+    let future = pin!(poller::host(future));
     // A goroutine of a caller-driven runtime holds the only thread that can run the others.
-    match Scheduler::driven_here() {
+    poller::away(|| match Scheduler::driven_here() {
         Some(scheduler) => scheduler.drive(future),
         None => park_on(future),
-    }
+    })
 }

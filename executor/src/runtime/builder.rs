@@ -37,6 +37,7 @@ impl Default for Builder {
             procs: 1,
             follows_cpus: false,
             max_threads: DEFAULT_MAX_THREADS,
+            max_blocking_threads: usize::MAX,
             caller_driven: false,
             monitor: true,
             inspect_threads: true,
@@ -68,9 +69,18 @@ impl Builder {
     }
 
     /// The most threads that run goroutines, blocked ones included. The default is 10,000. At the
-    /// limit, work waits for one of them.
+    /// limit, work waits for one of them, unless each is in `block_on`, `scope` or a
+    /// `spawn_blocking` job. One more then starts, to run what they may be waiting for.
     pub fn max_threads(mut self, max_threads: usize) -> Self {
         self.config.max_threads = max_threads;
+        self
+    }
+
+    /// How many [`spawn_blocking`](crate::spawn_blocking) jobs run at once. The rest wait in order,
+    /// and hold no thread. By default, and at most, it is as many as leave one of
+    /// [`max_threads`](Self::max_threads) for each P.
+    pub fn max_blocking_threads(mut self, max_blocking_threads: usize) -> Self {
+        self.config.max_blocking_threads = max_blocking_threads;
         self
     }
 
@@ -106,7 +116,7 @@ impl Builder {
     }
 
     /// Like [`thread_name`](Self::thread_name), with a name for each thread. It is called by
-    /// whichever thread needs another, so it must not block.
+    /// the monitor, which starts the threads, so it must not block.
     pub fn thread_name_fn(mut self, name: impl Fn() -> String + Send + Sync + 'static) -> Self {
         self.config.thread_name = Hook::new(move |()| name());
         self.thread_name = None;
@@ -197,6 +207,9 @@ impl Builder {
         if config.max_threads < config.procs {
             let expected = format_args!("at least the number of Ps, which is {}", config.procs);
             return Err(invalid("max_threads", config.max_threads, expected));
+        }
+        if config.max_blocking_threads == 0 {
+            return Err(invalid("max_blocking_threads", 0, "at least 1"));
         }
         if let Some(size) = config.stack_size.filter(|&size| size < MIN_STACK_SIZE) {
             return Err(invalid(

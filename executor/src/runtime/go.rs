@@ -20,7 +20,7 @@ use crate::goroutine::{JoinHandle, Kind};
 #[inline]
 #[track_caller]
 pub fn go(future: impl Future<Output = ()> + Send + 'static) {
-    go_at(Location::caller(), future);
+    start(None, future, Location::caller(), Kind::Detached, drop);
 }
 
 /// [`go`] for wrappers that start the goroutine where `#[track_caller]` cannot reach.

@@ -26,7 +26,7 @@ pub use self::local_set::LocalSet;
 pub use self::recover::{Recover, recover};
 pub use self::scope::{Scope, scope};
 pub use self::simulation::wait_idle;
-use crate::goroutine::JoinHandle;
+use crate::goroutine::{JoinHandle, poller};
 use crate::scheduler::{Config, Scheduler};
 
 /// A scheduler with its threads, timers and netpoller. A process may have several.
@@ -75,10 +75,12 @@ impl Runtime {
     pub fn block_on<F: IntoFuture>(&self, future: F) -> F::Output {
         let _current = self.handle.enter();
         let future = pin!(future.into_future());
+        let future = pin!(poller::host(future));
+        let drive = || poller::away(|| self.handle.scheduler.drive(future));
         if self.handle.scheduler.caller.is_some() {
-            blocking(|| self.handle.scheduler.drive(future))
+            blocking(drive)
         } else {
-            self.handle.scheduler.drive(future)
+            drive()
         }
     }
 

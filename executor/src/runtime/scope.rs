@@ -1,20 +1,31 @@
 //! Goroutines that borrow from their caller.
 #![allow(unsafe_code)]
 
+use std::cell::Cell;
 use std::marker::PhantomData;
 use std::panic::Location;
-use std::{fmt, mem};
+use std::{fmt, mem, ptr};
 
-use super::start::start_borrowing;
 use super::{Handle, block_on};
-use crate::goroutine::{self, JoinError, JoinHandle, Kind};
+use crate::goroutine::{self, JoinError, JoinHandle, poller};
 use crate::panic::{Panic, ShutDown};
 use crate::primitives::Lock;
+use crate::scheduler::claim::Claim;
+use crate::scheduler::{Scheduler, context};
+
+/// `std`'s default.
+const DEFAULT_STACK_SIZE: usize = 2 << 20;
+
+thread_local! {
+    /// Where on the stack the outermost scope that is running its children began to.
+    static STACK_BASE: Cell<Option<usize>> = const { Cell::new(None) };
+}
 
 /// Starts goroutines that may borrow the caller's variables, and blocks until they have all ended.
 ///
 /// It blocks, rather than being awaited, because a future can be forgotten and a call cannot.
-/// Other goroutines carry on meanwhile, as with [`block_on`].
+/// Other goroutines carry on meanwhile, as with [`block_on`]. A goroutine that calls it runs those
+/// that no other P has started itself, so it may be used recursively, to divide and conquer.
 ///
 /// ```
 /// # use gosched_executor as gosched;
@@ -42,10 +53,11 @@ pub fn scope<'env, T>(body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>)
     let joining = AbortOnUnwind;
     // A goroutine adds its own children before it ends, so none is left when the list is empty.
     let take_running = || mem::take(&mut scope.members.lock().running);
-    while let handles = take_running()
-        && !handles.is_empty()
+    while let children = take_running()
+        && !children.is_empty()
     {
-        scope.join(handles);
+        poller::away(|| scope.help(&children));
+        scope.join(children);
     }
     mem::forget(joining);
     let mut failures = mem::take(&mut scope.members.lock().failures);
@@ -81,44 +93,76 @@ pub struct Scope<'scope, 'env: 'scope> {
 
 #[derive(Default)]
 struct Members {
-    running: Vec<JoinHandle<()>>,
+    running: Vec<Child>,
     failures: Vec<JoinError>,
+}
+
+struct Child {
+    handle: JoinHandle<()>,
+    claim: Claim,
 }
 
 impl<'scope> Scope<'scope, '_> {
     /// Starts a goroutine that ends before the scope does.
     #[track_caller]
     pub fn go(&'scope self, future: impl Future<Output = ()> + Send + 'scope) {
-        let scheduler = Some(&*self.runtime.scheduler);
-        let keep = |handle| self.members.lock().running.push(handle);
-        // SAFETY: `scope` joins every handle in the list before it returns or unwinds.
-        unsafe { start_borrowing(scheduler, future, Location::caller(), Kind::Joinable, keep) };
-
+        let mut claim = None;
+        let route = |child| {
+            let (new, proxy) = Claim::new(child);
+            claim = Some(new);
+            Some(proxy)
+        };
+        let unlisted = AbortOnUnwind;
+        // SAFETY: `scope` joins every child in the list before it returns or unwinds, and does not
+        // find the list empty before this call, from its body or from a child, has returned.
+        let handle =
+            unsafe { (self.runtime.scheduler).spawn_routed(future, Location::caller(), route) };
+        let claim = claim.expect("`route` has made it");
+        let Members { running, failures } = &mut *self.members.lock();
         // Whenever the list is full, so that its size follows the goroutines that are alive.
-        let running = &mut self.members.lock();
-        if running.running.len() == running.running.capacity() {
-            let Members { running, failures } = &mut **running;
-            failures.extend(
-                running
-                    .extract_if(.., |handle| handle.is_finished())
-                    .filter_map(failure_of),
-            );
+        if running.len() == running.capacity() {
+            let ended = running.extract_if(.., |child| child.handle.is_finished());
+            failures.extend(ended.filter_map(failure_of));
             running.reserve(running.len());
+        }
+        running.push(Child { handle, claim });
+        mem::forget(unlisted);
+    }
+
+    /// Runs the children that have not started, newest first, since thieves take the oldest.
+    ///
+    /// It leaves them three quarters of the stack. Deeper scopes wait, and so move to a new one.
+    fn help(&self, children: &[Child]) {
+        let is_worker = context::with_current_local(|local| local.is_some());
+        let is_current = ptr::eq(context::scheduler_address(), &*self.runtime.scheduler);
+        if !is_current || !is_worker && Scheduler::driven_here().is_none() {
+            return;
+        }
+        let (here, outer) = (ptr::from_ref(&is_worker).addr(), STACK_BASE.get());
+        let stack_size = self.runtime.scheduler.config.stack_size;
+        let room = stack_size.unwrap_or(DEFAULT_STACK_SIZE) / 4;
+        if !is_worker || outer.is_none_or(|base| base.abs_diff(here) < room) {
+            STACK_BASE.set(outer.or(Some(here)));
+            children.iter().rev().for_each(|child| child.claim.run());
+            STACK_BASE.set(outer);
         }
     }
 
-    fn join(&self, handles: Vec<JoinHandle<()>>) {
-        block_on(async {
-            for handle in handles {
-                let failure = handle.await.err();
-                self.members.lock().failures.extend(failure);
+    fn join(&self, children: Vec<Child>) {
+        for child in children {
+            let failure = match child.handle.is_finished() {
+                true => failure_of(child),
+                false => block_on(child.handle).err(),
+            };
+            if let Some(failure) = failure {
+                self.members.lock().failures.push(failure);
             }
-        });
+        }
     }
 }
 
-fn failure_of(finished: JoinHandle<()>) -> Option<JoinError> {
-    crate::budget::nested(|| futures::FutureExt::now_or_never(finished))?.err()
+fn failure_of(finished: Child) -> Option<JoinError> {
+    crate::budget::nested(|| futures::FutureExt::now_or_never(finished.handle))?.err()
 }
 
 impl fmt::Debug for Scope<'_, '_> {

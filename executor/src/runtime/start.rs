@@ -5,14 +5,8 @@ use std::ptr;
 
 use super::Handle;
 use crate::goroutine::{JoinHandle, Kind, Site};
+use crate::policy::is_too_large;
 use crate::scheduler::{Scheduler, context};
-
-/// Futures larger than this are boxed, or moving them through a few frames could overflow a stack.
-const LARGEST_INLINE_FUTURE: usize = if cfg!(debug_assertions) {
-    2 << 10
-} else {
-    16 << 10
-};
 
 /// Starts a goroutine on `scheduler`, or else on the current one. `keep` gets the handle before
 /// the goroutine is queued, when dropping it is cheapest.
@@ -29,7 +23,7 @@ where
 {
     // SAFETY: the future and its output are `'static`.
     unsafe {
-        if const { size_of::<F>() > LARGEST_INLINE_FUTURE } {
+        if const { is_too_large::<F>() } {
             start_borrowing(scheduler, Box::pin(future), site, kind, keep)
         } else {
             start_borrowing(scheduler, future, site, kind, keep)
@@ -41,7 +35,7 @@ where
 ///
 /// The goroutine is joined before anything that it borrows goes away.
 #[inline(always)]
-pub(super) unsafe fn start_borrowing<F: Future<Output: Send> + Send, R>(
+unsafe fn start_borrowing<F: Future<Output: Send> + Send, R>(
     scheduler: Option<&Scheduler>,
     future: F,
     site: Site,

@@ -61,6 +61,39 @@ impl Drop for Announcement<'_, '_> {
     }
 }
 
+/// Marks this M as given over to a blocking job or to a wait for the runtime, until it is dropped.
+/// Such Ms never have the last thread: see `Scheduler::thread_limit`.
+pub(crate) struct Hold<'a, 's> {
+    local: &'a Local<'s>,
+    is_counted: bool,
+}
+
+impl<'a, 's> Hold<'a, 's> {
+    /// For a job, which [`Jobs`](super::jobs::Jobs) has counted. `None` if the M is held already.
+    #[inline]
+    pub(crate) fn for_job(local: &'a Local<'s>) -> Option<Self> {
+        let is_counted = false;
+        (!local.is_held.replace(true)).then(|| Self { local, is_counted })
+    }
+
+    fn for_wait(local: &'a Local<'s>) -> Option<Self> {
+        let mut hold = Self::for_job(local)?;
+        local.scheduler.waiting_threads.fetch_add(1, Relaxed);
+        hold.is_counted = true;
+        Some(hold)
+    }
+}
+
+impl Drop for Hold<'_, '_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.local.is_held.set(false);
+        if self.is_counted {
+            (self.local.scheduler.waiting_threads).fetch_sub(1, Relaxed);
+        }
+    }
+}
+
 thread_local! {
     /// Taken while in use, so that a nested call cannot swallow an outer call's wake-up.
     static PARKER: Cell<Option<Arc<Parker>>> = const { Cell::new(None) };
@@ -72,7 +105,7 @@ pub(crate) fn park_on<F: Future>(mut future: Pin<&mut F>) -> F::Output {
     let parker = cached.unwrap_or_else(|| Arc::new(Parker::for_this_thread()));
     let waker = Waker::from(parker.clone());
     let output = context::with_local(|local| {
-        let mut announcement = None;
+        let (mut announcement, mut hold) = (None, None);
         loop {
             if let Poll::Ready(output) =
                 budget::nested(|| future.as_mut().poll(&mut Context::from_waker(&waker)))
@@ -81,6 +114,7 @@ pub(crate) fn park_on<F: Future>(mut future: Pin<&mut F>) -> F::Output {
             }
             // Even if it is woken already: a future that only yields must let the others run.
             if let Some(local) = local {
+                hold.get_or_insert_with(|| Hold::for_wait(local));
                 local.release();
                 announcement.get_or_insert_with(|| Announcement::new(local));
             }

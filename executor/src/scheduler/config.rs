@@ -17,6 +17,7 @@ pub(crate) struct Config {
     /// Whether `procs` is the default, and so should follow the CPUs.
     pub(crate) follows_cpus: bool,
     pub(crate) max_threads: usize,
+    pub(crate) max_blocking_threads: usize,
     pub(crate) caller_driven: bool,
     pub(crate) monitor: bool,
     /// Whether the OS is asked what a stuck thread is doing.
@@ -40,6 +41,13 @@ impl Config {
         } else {
             MAX_PROCS.min(self.max_threads.max(1))
         }
+    }
+
+    /// How many `spawn_blocking` jobs may run at once. They leave a thread for each P, if that leaves
+    /// them half.
+    pub(crate) fn most_jobs(&self, procs: usize) -> usize {
+        let kept = procs.min(self.max_threads / 2);
+        self.max_blocking_threads.min(self.max_threads - kept)
     }
 
     /// For a thread that runs users' code.

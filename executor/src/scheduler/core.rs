@@ -1,8 +1,8 @@
 //! An M's hold on a P, and running user code while it has one, or has lost it.
 
+use super::Scheduler;
 use super::local::{Activity, Local};
 use super::order::Order;
-use super::{Hook, Scheduler};
 use crate::clock::Nanos;
 use crate::goroutine::{self, Runnable, Stamp};
 use crate::panic;
@@ -46,15 +46,7 @@ impl<'a, 's> Core<'a, 's> {
         } else {
             self.order.restart();
         }
-        self.call_hook(self.scheduler.config.on_unpark.as_ref(), permit.index);
         self.permit = Some(permit);
-    }
-
-    /// What a hook starts or wakes goes to the global queue.
-    pub(super) fn call_hook(&self, hook: Option<&Hook<usize>>, index: usize) {
-        if let Some(hook) = hook {
-            panic::contain(|| hook.call(index));
-        }
     }
 
     /// Call before any user code. It may wake another M, to search or to watch in its place.

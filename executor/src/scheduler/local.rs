@@ -25,6 +25,8 @@ pub(crate) struct Local<'s> {
     queued_others: Cell<bool>,
     /// The goroutine itself, held until the poll is over, when queueing it needs no pin.
     pub(super) yielded: Cell<Option<Runnable>>,
+    /// Whether there is a [`Hold`](super::announce::Hold) on it.
+    pub(super) is_held: Cell<bool>,
     /// The nanoseconds lost in collisions since the last checkpoint.
     pub(super) collisions: Cell<u64>,
 }
@@ -62,6 +64,7 @@ impl<'s> Local<'s> {
             pushed: Cell::new(0),
             queued_others: Cell::new(false),
             yielded: Cell::new(None),
+            is_held: Cell::new(false),
             collisions: Cell::new(0),
         }
     }
@@ -77,8 +80,12 @@ impl<'s> Local<'s> {
         self.lender.latest()
     }
 
+    #[inline(always)]
+    pub(crate) fn last_checkpoint(&self) -> Nanos {
+        self.pace.last_checkpoint()
+    }
+
     pub(super) fn spawned(&self, runnable: Runnable, kind: Kind) {
-        self.machine.counters.spawns.add(1);
         if kind == Kind::Detached {
             self.queued_others.set(true);
         }

@@ -20,6 +20,7 @@
 //! | `inbox`, `timer_watch` | Taking in sockets' events and due timers |
 //! | `thief`, `parking`, `wake` | Stealing; going to sleep; waking an M for work |
 //! | `local`, `spawn`, `context`, `announce` | What a poll calls, to start, wake or block |
+//! | `jobs`, `claim` | Children that are not simply queued: blocking jobs, and those of a `scope` |
 //! | `rescue`, `monitor`, `rounds` | Taking the P from a poll that lasts; the thread that looks for those |
 //! | `long_polls`, `background`, `sites`, `quota`, `report` | What follows from a long poll |
 //! | `caller`, `caller_sleep` | The mode without Ms |
@@ -29,10 +30,12 @@ pub(crate) mod announce;
 mod background;
 mod caller;
 mod caller_sleep;
+pub(crate) mod claim;
 mod config;
 pub(crate) mod context;
 mod core;
 mod inbox;
+pub(crate) mod jobs;
 mod local;
 mod long_polls;
 mod monitor;
@@ -52,12 +55,11 @@ mod timer_watch;
 mod wake;
 mod worker;
 
-use std::io;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
+use std::{fmt, io};
 
 use crossbeam_utils::CachePadded;
 use gosched_netpoll::Netpoller;
@@ -66,6 +68,7 @@ use self::background::Background;
 pub(crate) use self::caller::{Caller, Director};
 pub(crate) use self::config::{Config, Hook};
 pub use self::config::{PanicPolicy, Unrecovered};
+use self::jobs::Jobs;
 pub(crate) use self::local::Local;
 pub(crate) use self::monitor::IDLE_LISTENER;
 use self::monitor::Monitor;
@@ -86,7 +89,6 @@ use crate::trace::Tracer;
 
 static ALL: Mutex<Vec<Weak<Scheduler>>> = Mutex::new(Vec::new());
 
-#[derive(Debug)]
 pub(crate) struct Scheduler {
     pub(crate) config: Config,
     pub(crate) processors: Processors,
@@ -98,6 +100,9 @@ pub(crate) struct Scheduler {
     pub(crate) monitor: Monitor,
     pub(crate) rescue: Rescue,
     pub(crate) background: Background,
+    pub(crate) jobs: Jobs,
+    /// The Ms that are [held](announce::Hold) in a wait, outside a job.
+    waiting_threads: CachePadded<AtomicUsize>,
     sites: Sites,
     timer_watch: TimerWatch,
     /// Present if the runtime has no Ms, and runs on whoever calls `block_on`.
@@ -113,6 +118,9 @@ pub(crate) struct Scheduler {
     foreign: CachePadded<ForeignCounters>,
     /// For the threads that it starts.
     this: Weak<Self>,
+    /// A count that stands for the goroutines, which hold none, until its registries have closed. So
+    /// a shutdown that unwinds leaks it.
+    keeper: Lock<Option<Arc<Self>>>,
 }
 
 #[derive(Debug, Default)]
@@ -121,13 +129,20 @@ struct ForeignCounters {
     ends: AtomicU64,
 }
 
+impl fmt::Debug for Scheduler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scheduler").finish_non_exhaustive()
+    }
+}
+
 impl Scheduler {
     /// Starts the first M, and then the monitor, which would otherwise start one too. Other Ms start
     /// on demand.
     ///
-    /// The caller must [`Self::shut_down`] the scheduler before dropping it, or else leak it.
+    /// It is not freed before [`Self::shut_down`].
     pub(crate) fn start(config: Config) -> io::Result<Arc<Self>> {
         let scheduler = Self::new(config)?;
+        *scheduler.keeper.lock() = Some(scheduler.clone());
         let mut all = ALL.lock().unwrap_or_else(PoisonError::into_inner);
         all.retain(|other| other.strong_count() > 0);
         all.push(Arc::downgrade(&scheduler));
@@ -154,6 +169,8 @@ impl Scheduler {
             monitor,
             rescue: Rescue::new(),
             background: Background::default(),
+            jobs: Jobs::default(),
+            waiting_threads: CachePadded::default(),
             sites: Sites::new(),
             timer_watch: TimerWatch::new(),
             caller: config.caller_driven.then(Caller::default),
@@ -164,6 +181,7 @@ impl Scheduler {
             next_network_poll: CachePadded::default(),
             foreign: CachePadded::default(),
             this: this.clone(),
+            keeper: Lock::default(),
             config,
         }))
     }
@@ -194,6 +212,15 @@ impl Scheduler {
             || !self.global.is_empty()
     }
 
+    /// The most Ms that there may be now. If they were all held, nothing could ever release them.
+    fn thread_limit(&self) -> usize {
+        let most = self.config.max_threads;
+        if self.threads.count() < most {
+            return most;
+        }
+        most.max(self.jobs.admitted() + self.waiting_threads.load(Relaxed) + 1)
+    }
+
     /// Whether every M is parked.
     pub(crate) fn is_at_rest(&self) -> bool {
         self.sleepers.len() >= self.threads.count()
@@ -214,7 +241,8 @@ impl Scheduler {
                 visit(runnable.metadata());
                 self.requeue(runnable);
             }
-            self.background.for_each(visit);
+            self.background.for_each(&mut visit);
+            self.jobs.for_each(visit);
         }
     }
 

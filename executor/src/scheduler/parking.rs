@@ -79,7 +79,7 @@ impl Parking {
             if let Some(permit) = find_processor(core, has_events, now) {
                 // Events wake a watcher anyway, so spinning for them would only burn CPU time.
                 self.spinning_pays = !has_events && now.since(start) < 2 * SPIN;
-                take_up(core, permit, now);
+                core.take_up(permit, now);
                 // First, since the hook may wait, perhaps for one of these events.
                 inbox.dispatch(core, now);
                 call_unpark_hook(core);
@@ -95,22 +95,6 @@ impl Parking {
             may_stand_by = !has_events;
         }
     }
-}
-
-/// Starts work on a P, and leaves `on_unpark` to [`call_unpark_hook`]. `Core::take_up` would call it
-/// where the P cannot be taken.
-pub(super) fn take_up<'s>(core: &mut Core<'_, 's>, mut permit: Permit<'s>, now: Nanos) {
-    if core.scheduler.config.on_unpark.is_none() {
-        return core.take_up(permit, now);
-    }
-    core.local.take_up(&permit, now);
-    core.has_inherited = permit.has_queued_work();
-    if core.has_inherited {
-        core.order.inherit(&mut permit);
-    } else {
-        core.order.restart();
-    }
-    core.permit = Some(permit);
 }
 
 pub(super) fn call_unpark_hook(core: &mut Core<'_, '_>) {

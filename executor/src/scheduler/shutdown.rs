@@ -33,14 +33,17 @@ impl Scheduler {
         for processor in self.processors.all() {
             processor.parked.close(self.clone());
         }
+        self.jobs.admit_all(self);
         self.sleepers.interrupt_spares();
         self.netpoller.notify();
 
         let mut sweepers = Sweepers::default();
         let remaining = self.wind_down(parker, &mut sweepers, start, timeout);
-        self.threads.join_except(&remaining);
+        // First, since a stop hook may be waiting for a timer or a socket.
         self.turn_out_waiters();
+        self.threads.join_except(&remaining);
         remaining.iter().for_each(|machine| self.disown(machine));
+        *self.keeper.lock() = None;
 
         let stuck = remaining
             .iter()

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use super::{Local, Scheduler, context};
 use crate::goroutine::{self, Goroutine, Home, JoinHandle, Kind, Registry, Runnable, Site};
 use crate::panic::Panic;
+use crate::policy::is_too_large;
 
 impl Scheduler {
     /// Starts a goroutine. `local` is this thread's worker, if it is one of ours. `keep` gets the
@@ -23,11 +24,12 @@ impl Scheduler {
         kind: Kind,
         keep: impl FnOnce(JoinHandle<F::Output>) -> R,
     ) -> R {
-        // SAFETY: a scheduler is in an `Arc` and is shut down before it is dropped, the future is
+        // SAFETY: a scheduler is in an `Arc` and keeps itself until it has shut down, the future is
         // `Send`, and the caller answers for its borrows.
         let (runnable, handle) =
             unsafe { goroutine::create(self.this.as_ptr(), future, site, kind) };
         let kept = keep(handle);
+        self.count_spawn(local);
         match local {
             Some(local) => local.spawned(runnable, kind),
             None => self.spawned_elsewhere(runnable),
@@ -35,8 +37,49 @@ impl Scheduler {
         kept
     }
 
+    /// Like [`Self::spawn`], for a joinable goroutine that is not simply queued. What `route` gives
+    /// for it is, and otherwise `route` has seen to it.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::spawn`].
+    #[inline(always)]
+    pub(crate) unsafe fn spawn_routed<F: Future<Output: Send> + Send>(
+        &self,
+        future: F,
+        site: Site,
+        route: impl FnOnce(Runnable) -> Option<Runnable>,
+    ) -> JoinHandle<F::Output> {
+        let (home, kind) = (self.this.as_ptr(), Kind::Joinable);
+        // SAFETY: as in `spawn`.
+        let (runnable, handle) = unsafe {
+            if const { is_too_large::<F>() } {
+                goroutine::create(home, Box::pin(future), site, kind)
+            } else {
+                goroutine::create(home, future, site, kind)
+            }
+        };
+        context::with_local(|local| {
+            let local = local.filter(|local| local.serves(self));
+            self.count_spawn(local);
+            match (route(runnable), local) {
+                (Some(runnable), Some(local)) => local.spawned(runnable, kind),
+                (Some(runnable), None) => self.spawned_elsewhere(runnable),
+                (None, _) => {}
+            }
+        });
+        handle
+    }
+
+    #[inline(always)]
+    fn count_spawn(&self, local: Option<&Local<'_>>) {
+        match local {
+            Some(local) => local.machine.counters.spawns.add(1),
+            None => _ = self.foreign.spawns.fetch_add(1, Relaxed),
+        }
+    }
+
     fn spawned_elsewhere(&self, runnable: Runnable) {
-        self.foreign.spawns.fetch_add(1, Relaxed);
         let queued = if self.is_closing() {
             Err(runnable)
         } else {
@@ -51,6 +94,8 @@ impl Scheduler {
 }
 
 impl Home for Scheduler {
+    const IS_LOCAL: bool = false;
+
     unsafe fn wake(home: *const Self, runnable: Runnable, yielded: bool) {
         context::with_local(|local| match local.filter(|local| local.serves(home)) {
             Some(local) if yielded => local.yielded(runnable),

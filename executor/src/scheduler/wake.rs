@@ -167,7 +167,7 @@ impl Scheduler {
 
     /// Whether a wake-up would find an M, or could start one.
     pub(super) fn has_thread_to_spare(&self) -> bool {
-        self.sleepers.has_any() || self.threads.count() < self.config.max_threads
+        self.sleepers.has_any() || self.threads.count() < self.thread_limit()
     }
 
     fn wake_if(&self, is_wanted: impl Fn() -> bool) {

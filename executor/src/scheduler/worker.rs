@@ -72,7 +72,7 @@ impl<'a, 's> Worker<'a, 's> {
 
     fn take_idle_processor(&mut self) {
         if let Some(permit) = self.core.scheduler.processors.acquire(0) {
-            parking::take_up(&mut self.core, permit, Nanos::now());
+            self.core.take_up(permit, Nanos::now());
         }
     }
 

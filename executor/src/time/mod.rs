@@ -21,3 +21,9 @@ pub fn now() -> Instant {
 fn current() -> Nanos {
     context::virtual_now().unwrap_or_else(Nanos::now)
 }
+
+/// A time at or before [`current`]. On a worker it costs nothing, and is from just before the poll.
+#[inline]
+fn recent() -> Nanos {
+    context::with_current_local(|local| local.map_or_else(current, |it| it.last_checkpoint()))
+}

@@ -110,11 +110,21 @@ impl Sleep {
     /// another poll says whether the time has come.
     #[inline]
     pub fn poll_elapsed(self: Pin<&mut Self>, waker: &Waker) -> Poll<()> {
+        self.poll_at(waker, current)
+    }
+
+    /// [`Self::poll_elapsed`], where a first poll learns the time from `now`, which may lag.
+    #[inline]
+    pub(super) fn poll_at(self: Pin<&mut Self>, waker: &Waker, now: fn() -> Nanos) -> Poll<()> {
         // SAFETY: nothing is moved out.
         let this = unsafe { self.get_unchecked_mut() };
         match &this.state {
             State::Elapsed => Poll::Ready(()),
             State::Armed(_) => this.poll_armed(waker),
+            State::Unarmed if this.entry.deadline <= now() => {
+                this.state = State::Elapsed;
+                Poll::Ready(())
+            }
             State::Unarmed => {
                 this.arm(waker.clone());
                 Poll::Pending

@@ -6,12 +6,13 @@ use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 use std::{fmt, io};
 
-use super::{Sleep, sleep, sleep_until};
-use crate::budget;
+use super::{Sleep, recent, sleep, sleep_until};
+use crate::{budget, give_up};
 
 /// Runs `future` for at most `duration`, counted from this call.
 ///
-/// The future is polled before the timer, so a result that is ready is never thrown away.
+/// The future is polled before the timer, so a result that is ready is never thrown away. A send
+/// or a receive that times out did not happen.
 ///
 /// ```
 /// # use gosched_executor as gosched;
@@ -59,10 +60,10 @@ impl<F: Future> Future for Timeout<F> {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         ready!(budget::spend(cx));
         let this = self.project();
-        match budget::nested(|| this.future.poll(cx)) {
-            Poll::Ready(output) => Poll::Ready(Ok(output)),
-            Poll::Pending => this.limit.poll_elapsed(cx.waker()).map(|()| Err(Elapsed)),
-        }
+        give_up::poll_until(this.future, cx, |cx| {
+            // Most limits are never reached, and should not pay for a second look at the clock.
+            this.limit.poll_at(cx.waker(), recent).map(|()| Elapsed)
+        })
     }
 }
 

@@ -1,5 +1,6 @@
 //! One P's timers. The P serves them while it can, and any thread may when it cannot.
 
+use std::iter;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::Waker;
 
@@ -66,28 +67,34 @@ impl Timers {
     }
 
     /// Wakes a batch of the timers that are due, in order. Returns whether more may be.
+    ///
+    /// Each stays in the wheel until its turn, so a waker that blocks keeps none from other threads.
     pub(crate) fn fire(&self, now: Nanos) -> bool {
-        let mut wakers: [Option<Waker>; BATCH] = [const { None }; BATCH];
-        let mut count = 0;
-        let mut more = true;
-        while more && count == 0 {
+        let fired = iter::from_fn(|| self.take_due(now)).take(BATCH);
+        let count = fired
+            .map(|it| panic::contain(|| it.into_iter().for_each(Waker::wake)))
+            .count();
+        if count == BATCH {
+            self.refresh();
+        }
+        count == BATCH
+    }
+
+    /// Takes the first timer that is due out of the wheel. If there is none, updates `next`.
+    fn take_due(&self, now: Nanos) -> Option<Option<Waker>> {
+        loop {
             let mut state = self.state.lock();
             for _ in 0..STEPS {
                 match state.wheel.step(now) {
-                    Some(Step::Fired(waker)) => (wakers[count], count) = (waker, count + 1),
+                    Some(Step::Fired(waker)) => return Some(waker),
                     Some(Step::Moved) => {}
-                    None => more = false,
-                }
-                if !more || count == BATCH {
-                    break;
+                    None => {
+                        self.next.store(state.wheel.next().get(), Relaxed);
+                        return None;
+                    }
                 }
             }
-            self.next.store(state.wheel.next().get(), Relaxed);
         }
-        for waker in wakers[..count].iter_mut().filter_map(Option::take) {
-            panic::contain(|| waker.wake());
-        }
-        more
     }
 
     /// Wakes every timer, so that those which outlive the runtime arm themselves on another.

@@ -2,13 +2,15 @@
 //!
 //! # Hand-offs
 //!
-//! Whoever arrives second does the work of both sides. A sender writes into a waiting receiver; a
-//! receiver takes from a waiting sender. The woken side finds its result without locking.
+//! Whoever arrives second does the work of both sides. A receiver takes from a waiting sender, which
+//! then finds its result without locking. A sender writes into a waiting receiver.
 //!
-//! A receive can be dropped after it was handed a value. So each hand-off has a *ticket*, its
-//! number in send order, and is *settled* when the value is collected or has come back.
-//! Values that come back go ahead of the buffer, in the order of their tickets. Receivers are told
-//! "closed" only when every hand-off is settled.
+//! That receive may be dropped, or never polled again, so the value is only [offered](Offers) to it.
+//! Each hand-off has a *ticket*, its number in send order. Values that come back go ahead of the
+//! buffer, in the order of their tickets, and receivers are told "closed" only when none can.
+//!
+//! A goroutine gets its values in order even if it has shelved a receive: its other receives first
+//! take what has been handed to that one.
 //!
 //! # Invariants
 //!
@@ -27,21 +29,19 @@ use std::mem;
 use std::task::{Poll, Waker};
 
 use event_listener::{Event, EventListener};
+use gosched_executor::wait::Link;
 
 use crate::primitives::atomic::AtomicUsize;
-use crate::primitives::atomic::Ordering::Relaxed;
 use crate::primitives::back_off;
-use crate::wait::{Claim, Guard, Lock, WaitList, wake_each};
+use crate::wait::{self, Claim, Guard, Lock, Offers, WaitList, wake_each};
 
 pub(super) const MAY_SEND: usize = 1;
 pub(super) const MAY_RECEIVE: usize = 2;
 /// The channel is only a queue: it is open, nobody waits, and nothing was given back.
 const PLAIN: usize = 4;
-const ONE_CHANGE: usize = 8;
-
-/// The parts of [`Channel::settled`].
-const CLOSING: usize = 1;
-const ONE_SETTLED: usize = 2;
+/// A value has been handed to a receive that has not taken it.
+pub(super) const OFFERED: usize = 8;
+const ONE_CHANGE: usize = 16;
 
 /// A buffer of up to this many slots is never shrunk, so that ordinary channels stop allocating.
 const KEPT_SLOTS: usize = 4096;
@@ -51,10 +51,10 @@ const SHRINK_STEP: usize = 512;
 /// This many changes during a short back-off mean that another thread is in a burst.
 const BURST: usize = 4;
 
+#[repr(C)]
 pub(super) struct Channel<T> {
+    link: Link,
     pub(super) state: Lock<State<T>>,
-    /// Counts settled hand-offs. Its [`CLOSING`] bit tells whoever settles one to take the lock.
-    settled: AtomicUsize,
     /// What streams wait on. They are never handed a value: see `Receiver::poll_next`.
     streams: Event,
     pub(super) senders: AtomicUsize,
@@ -66,21 +66,13 @@ pub(super) struct State<T> {
     pub(super) capacity: usize,
     pub(super) senders: WaitList<Option<T>>,
     pub(super) receivers: WaitList<Inbox<T>>,
-    pub(super) phase: Phase,
+    pub(super) offers: Offers<Inbox<T>>,
+    pub(super) is_closed: bool,
     /// Whether a stream is waiting.
-    watched: bool,
+    pub(super) watched: bool,
     next_ticket: u64,
     /// The values that were given back, by ticket. They count as buffered, and come first.
-    returned: BTreeMap<u64, T>,
-}
-
-/// Each phase's number is what it makes ready.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Phase {
-    Open = 0,
-    /// Closed to senders, but a value that was handed off may still come back.
-    Closing = MAY_SEND as isize,
-    Closed = (MAY_SEND | MAY_RECEIVE) as isize,
+    pub(super) returned: BTreeMap<u64, T>,
 }
 
 /// Where a receive gets its value. It stays empty if the channel is closed.
@@ -117,11 +109,15 @@ impl<T> Inbox<T> {
 impl<T> State<T> {
     /// Sends the value in `slot`, where it stays if the channel is closed.
     #[inline(always)]
-    pub(super) fn send(&mut self, slot: &mut Option<T>) -> Outcome {
-        if self.phase != Phase::Open {
+    pub(super) fn send(&mut self, channel: &Channel<T>, slot: &mut Option<T>) -> Outcome {
+        if self.is_closed {
             return Poll::Ready(None);
         }
-        if let Some(receiver) = self.hand_off(slot, self.next_ticket) {
+        // What is buffered was sent earlier, and must not be overtaken.
+        if !self.receivers.is_empty()
+            && self.len() == 0
+            && let Some(receiver) = self.hand_off(channel, slot, self.next_ticket)
+        {
             self.next_ticket += 1;
             return Poll::Ready(Some(receiver));
         }
@@ -132,25 +128,49 @@ impl<T> State<T> {
         Poll::Ready(None)
     }
 
-    /// Receives into `inbox`.
+    /// Receives into `inbox`, for a future that is polled with `waker`.
     #[inline(always)]
-    pub(super) fn receive(&mut self, inbox: &mut Inbox<T>) -> Outcome {
+    pub(super) fn receive(
+        &mut self,
+        channel: &Channel<T>,
+        inbox: &mut Inbox<T>,
+        waker: Option<&Waker>,
+    ) -> Outcome {
+        if self.offers.oldest_to_sibling(None, waker).is_some() {
+            self.take_back_oldest(channel);
+        }
         if !self.returned.is_empty() && self.pop_returned(inbox) || self.pop(inbox) {
             return Poll::Ready(self.refill());
         }
-        match self.phase {
-            Phase::Open => (self.senders)
-                .complete_first(|slot| inbox.fill(slot, 0))
-                .map_or(Poll::Pending, |sender| Poll::Ready(Some(sender))),
-            Phase::Closed if inbox.sees_close => Poll::Ready(None),
-            Phase::Closed | Phase::Closing => Poll::Pending,
+        if !self.is_closed {
+            let sender = self.senders.commit_first(|slot| inbox.fill(slot, 0));
+            sender.map_or(Poll::Pending, |sender| Poll::Ready(Some(sender)))
+        } else if inbox.sees_close && self.has_ended() {
+            Poll::Ready(None)
+        } else {
+            Poll::Pending
         }
+    }
+
+    /// Whether it is closed, and no value that was handed off can come back.
+    #[inline(always)]
+    pub(super) fn has_ended(&self) -> bool {
+        self.is_closed && self.offers.is_empty()
+    }
+
+    /// Completes one waiter of a closed channel that has nothing left to wait for.
+    pub(super) fn release_one(&mut self) -> Option<Waker> {
+        let sender = self.senders.commit_first(|_| ());
+        if sender.is_some() || !self.has_ended() || self.len() > 0 {
+            return sender;
+        }
+        (self.receivers).complete_first_if(|inbox| inbox.sees_close, |_| ())
     }
 
     /// Whether a send would happen now, for a select that must not pair with its `own` cases.
     #[inline]
     pub(super) fn can_send(&self, own: Option<&Claim>) -> bool {
-        self.phase != Phase::Open
+        self.is_closed
             || self.len() < self.capacity
             || (self.len() == 0 && self.receivers.has_peer(own))
     }
@@ -159,20 +179,19 @@ impl<T> State<T> {
     #[inline]
     pub(super) fn can_receive(&self, own: Option<&Claim>, sees_close: bool) -> bool {
         self.len() > 0
-            || match self.phase {
-                Phase::Open => self.senders.has_peer(own),
-                Phase::Closing => false,
-                Phase::Closed => sees_close,
-            }
+            || !self.is_closed && self.senders.has_peer(own)
+            || sees_close && self.has_ended()
     }
 
     #[inline(always)]
-    fn hand_off(&mut self, slot: &mut Option<T>, ticket: u64) -> Option<Waker> {
-        // What is buffered was sent earlier, and must not be overtaken.
-        if self.receivers.is_empty() || self.len() > 0 {
-            return None;
-        }
-        (self.receivers).complete_first(|inbox| inbox.fill(slot, ticket))
+    pub(super) fn hand_off(
+        &mut self,
+        channel: &Channel<T>,
+        slot: &mut Option<T>,
+        ticket: u64,
+    ) -> Option<Waker> {
+        let fill = |inbox: &mut Inbox<T>| inbox.fill(slot, ticket);
+        self.offers.offer_first(channel, &mut self.receivers, fill)
     }
 
     #[inline]
@@ -185,10 +204,10 @@ impl<T> State<T> {
     /// Follows the removal of a buffered value: the first waiting sender takes the room.
     #[inline(always)]
     fn refill(&mut self) -> Option<Waker> {
-        if self.senders.is_empty() || self.len() >= self.capacity || self.phase != Phase::Open {
+        if self.senders.is_empty() || self.len() >= self.capacity || self.is_closed {
             return None;
         }
-        (self.senders).complete_first(|slot| Self::push(&mut self.buffer, slot))
+        (self.senders).commit_first(|slot| Self::push(&mut self.buffer, slot))
     }
 
     #[inline(always)]
@@ -214,13 +233,13 @@ impl<T> State<T> {
     }
 
     #[cold]
-    fn pop_returned(&mut self, inbox: &mut Inbox<T>) -> bool {
+    pub(super) fn pop_returned(&mut self, inbox: &mut Inbox<T>) -> bool {
         inbox.value = self.returned.pop_first().map(|(_, value)| (value, 0));
         inbox.value.is_some()
     }
 
     #[inline(always)]
-    fn len(&self) -> usize {
+    pub(super) fn len(&self) -> usize {
         self.buffer.len() + self.returned.len()
     }
 
@@ -231,11 +250,11 @@ impl<T> State<T> {
 
     #[inline(always)]
     fn readiness(&self) -> usize {
-        let others = (usize::from(!self.receivers.is_empty()) * MAY_SEND)
-            | (usize::from(!self.senders.is_empty()) * MAY_RECEIVE)
-            | self.phase as usize;
+        let others = (usize::from(!self.receivers.is_empty() | self.is_closed) * MAY_SEND)
+            | (usize::from(!self.senders.is_empty() | self.has_ended()) * MAY_RECEIVE);
+        let offered = usize::from(!self.offers.is_empty()) * OFFERED;
         let plain = others == 0 && !self.watched && self.returned.is_empty();
-        self.buffer_readiness(self.len()) | others | (usize::from(plain) * PLAIN)
+        self.buffer_readiness(self.len()) | others | offered | (usize::from(plain) * PLAIN)
     }
 }
 
@@ -246,15 +265,16 @@ impl<T> Channel<T> {
             capacity,
             senders: WaitList::new(),
             receivers: WaitList::new(),
-            phase: Phase::Open,
+            offers: Offers::new(),
+            is_closed: false,
             watched: false,
             next_ticket: 0,
             returned: BTreeMap::new(),
         };
         let summary = state.readiness();
         Self {
+            link: wait::link::<Self>(),
             state: Lock::with_summary(state, summary),
-            settled: AtomicUsize::new(0),
             streams: Event::new(),
             senders: AtomicUsize::new(1),
             receivers: AtomicUsize::new(1),
@@ -302,10 +322,13 @@ impl<T> Channel<T> {
 
     /// Takes a buffered value if that is all that a receive has to do.
     #[inline(always)]
-    pub(super) fn receive_plainly(&self, inbox: &mut Inbox<T>) -> bool {
+    pub(super) fn receive_plainly(&self, inbox: &mut Inbox<T>, waker: Option<&Waker>) -> bool {
         let Some(mut state) = self.lock_plain(MAY_RECEIVE) else {
             return false;
         };
+        if state.offers.oldest_to_sibling(None, waker).is_some() {
+            return false;
+        }
         state.pop(inbox);
         Self::publish_plainly(state);
         true
@@ -323,9 +346,21 @@ impl<T> Channel<T> {
         self.state.summary() / ONE_CHANGE
     }
 
-    /// Unlocks after a change, then wakes `peer` and any streams that the change concerns.
+    /// Unlocks after a change, then wakes `peer` and whoever else the change concerns.
     #[inline(always)]
     pub(super) fn publish(&self, mut state: Guard<'_, State<T>>, peer: Option<Waker>) {
+        if state.needs_passing_on() {
+            return self.publish_and_pass_on(state, peer);
+        }
+        self.unlock(state);
+        if let Some(peer) = peer {
+            peer.wake();
+        }
+    }
+
+    /// Unlocks after a change, and tells the streams.
+    #[inline(always)]
+    pub(super) fn unlock(&self, mut state: Guard<'_, State<T>>) {
         let readiness = state.readiness();
         let changes = (state.summary() | (ONE_CHANGE - 1)) + 1;
         state.set_summary(changes | readiness);
@@ -337,16 +372,14 @@ impl<T> Channel<T> {
         if streams {
             self.wake_streams();
         }
-        if let Some(peer) = peer {
-            peer.wake();
-        }
     }
 
     #[inline(always)]
     fn publish_plainly(mut state: Guard<'_, State<T>>) {
-        let changes = (state.summary() | (ONE_CHANGE - 1)) + 1;
+        let summary = state.summary();
+        let changes = (summary | (ONE_CHANGE - 1)) + 1;
         let readiness = PLAIN | state.buffer_readiness(state.buffer.len());
-        state.set_summary(changes | readiness);
+        state.set_summary(changes | readiness | summary & OFFERED);
     }
 
     #[cold]
@@ -365,9 +398,8 @@ impl<T> Channel<T> {
             return false;
         }
         let mut state = self.lock();
-        operation(&mut state)
-            .map(|peer| self.publish(state, peer))
-            .is_ready()
+        let outcome = operation(&mut state);
+        outcome.map(|peer| self.publish(state, peer)).is_ready()
     }
 
     /// A listener for the next chance to receive, or `None` if there is one now.
@@ -377,61 +409,21 @@ impl<T> Channel<T> {
         let waits = !state.can_receive(None, true);
         if waits {
             state.watched = true;
-            state.set_summary(state.summary() & !PLAIN);
+            self.publish(state, None);
         }
-        drop(state);
         waits.then_some(listener)
-    }
-
-    /// Records that a value that was handed off will not come back.
-    #[inline]
-    pub(super) fn settle(&self) {
-        // `Relaxed`: updates of one word are ordered, so either `close` sees this one, or this one
-        // sees `CLOSING`.
-        if self.settled.fetch_add(ONE_SETTLED, Relaxed) & CLOSING != 0 {
-            self.close();
-        }
-    }
-
-    /// Takes back the value of a dropped receive.
-    #[cold]
-    pub(super) fn give_back(&self, value: T, ticket: u64) {
-        let mut slot = Some(value);
-        let mut state = self.state.lock();
-        let receiver = state.hand_off(&mut slot, ticket);
-        let Some(value) = slot else {
-            return self.publish(state, receiver);
-        };
-        state.returned.insert(ticket, value);
-        self.publish(state, None);
-        self.settle();
     }
 
     /// Refuses further sends, and releases the waiters that have nothing left to wait for.
     #[cold]
     pub(super) fn close(&self) {
         let mut state = self.state.lock();
-        let settled = self.settled.fetch_or(CLOSING, Relaxed) & !CLOSING;
-        let handed_off = (state.next_ticket as usize).wrapping_mul(ONE_SETTLED);
-        state.phase = if settled == handed_off {
-            Phase::Closed
-        } else {
-            Phase::Closing
-        };
+        state.is_closed = true;
         let waiters = !(state.senders.is_empty() && state.receivers.is_empty());
-        self.publish(state, None);
+        self.unlock(state);
         if waiters {
-            wake_each(|| self.release_one());
+            wake_each(|| self.state.lock().release_one());
         }
-    }
-
-    fn release_one(&self) -> Option<Waker> {
-        let mut state = self.state.lock();
-        let sender = state.senders.complete_first(|_| ());
-        if sender.is_some() || state.phase != Phase::Closed || state.len() > 0 {
-            return sender;
-        }
-        (state.receivers).complete_first_if(|inbox| inbox.sees_close, |_| ())
     }
 
     /// Closes a channel that has no receiver left, and drops what nobody can receive.
@@ -446,11 +438,18 @@ impl<T> Channel<T> {
         self.state.lock().len()
     }
 
+    /// How many values are buffered, or held by senders that wait, counting up to `most`.
+    pub(super) fn ready(&self, most: usize) -> usize {
+        let state = self.state.lock();
+        let buffered = state.len().min(most);
+        buffered + state.senders.count_up_to(most - buffered)
+    }
+
     pub(super) fn capacity(&self) -> usize {
         self.state.lock().capacity
     }
 
     pub(super) fn is_closed(&self) -> bool {
-        self.state.lock().phase != Phase::Open
+        self.state.lock().is_closed
     }
 }

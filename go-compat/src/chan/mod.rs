@@ -20,16 +20,19 @@
 //! ```
 //!
 //! Every future here may be dropped at any point. A dropped send was delivered once or not at all,
-//! and a dropped receive gives back the value that it was handed.
+//! and one that timed out was not. A receive that is dropped, or no longer polled, gives back the
+//! value that it was handed.
 
 mod channel;
 mod end;
 mod error;
+mod hand_off;
 mod operation;
 mod receiver;
 mod recv;
 mod send;
 mod sender;
+mod sink;
 
 #[cfg(all(test, gosched_loom))]
 mod loom_models;

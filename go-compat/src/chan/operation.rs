@@ -5,8 +5,8 @@ use std::panic::Location;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 
-use gosched_executor::budget;
-use gosched_executor::wait::{self, WaitReason};
+use gosched_executor::wait::{self, Poller, WaitReason};
+use gosched_executor::{budget, give_up};
 
 use super::channel::{Channel, Outcome, State};
 use crate::select::Case;
@@ -29,22 +29,37 @@ pub(super) trait Direction<T> {
     fn is_ready(state: &State<T>, own: Option<&Claim>) -> bool;
 
     /// The short path, for when the operation concerns only the buffer.
-    fn perform_plainly(channel: &Channel<T>, slot: &mut Self::Slot) -> bool;
+    fn perform_plainly(channel: &Channel<T>, slot: &mut Self::Slot, waker: &Waker) -> bool;
 
-    fn perform(state: &mut State<T>, slot: &mut Self::Slot) -> Outcome;
+    fn perform(
+        state: &mut State<T>,
+        channel: &Channel<T>,
+        slot: &mut Self::Slot,
+        waker: &Waker,
+    ) -> Outcome;
 
     /// The result of an operation that has happened.
     fn output(slot: &mut Self::Slot) -> Self::Output;
 
-    /// Called when a peer did the work, before the result is taken.
-    fn accept(_channel: &Channel<T>, _slot: &Self::Slot) {}
+    /// Takes what has been offered, unless that has lapsed.
+    ///
+    /// # Safety
+    ///
+    /// The waiter waits for nothing but this channel.
+    unsafe fn accept(_: &Channel<T>, _: Pin<&mut Waiter<Self::Slot>>, _: &Waker) -> bool {
+        false
+    }
 
-    /// Called when a peer did the work, and nobody will take the result.
-    fn reject(_channel: &Channel<T>, _slot: &mut Self::Slot) {}
+    /// Gives back what has been offered.
+    ///
+    /// # Safety
+    ///
+    /// As for [`accept`](Self::accept).
+    unsafe fn reject(_: &Channel<T>, _: Pin<&mut Waiter<Self::Slot>>) {}
 }
 
-/// The waiter is only ever in `D::waiters` of `channel`, and leaves it when this is dropped. That
-/// is the safety argument of every call to a [`WaitList`] in this file.
+/// The waiter is only ever in `D::waiters` of `channel` or among its offers, and leaves when this is
+/// dropped. That is the safety argument of every call that takes it in this file.
 pub(super) struct Operation<'a, T, D: Direction<T>> {
     /// `None` is the nil channel.
     channel: Option<&'a Channel<T>>,
@@ -83,21 +98,20 @@ impl<'a, T, D: Direction<T>> Operation<'a, T, D> {
         cx: &mut Context<'_>,
         location: &'static Location<'static>,
     ) -> Poll<D::Output> {
-        ready!(budget::spend(cx));
         let Some(channel) = self.channel else {
             wait::note(D::WAIT_ON_NIL, location);
             return Poll::Pending;
         };
         let happened = match self.as_mut().waiter().idle_value() {
+            // An operation that has waited has yielded, and must not miss its turn for the budget.
             Some(slot) => {
-                D::perform_plainly(channel, slot)
+                ready!(budget::spend(cx));
+                D::perform_plainly(channel, slot, cx.waker())
                     || Self::start(self.as_mut().waiter(), channel, cx.waker())
             }
             None => {
-                if self.waiter.status() == Status::Queued {
-                    self.as_mut().change_waker(channel, cx.waker());
-                }
-                self.as_mut().accept(channel)
+                self.as_mut().accept(channel, cx.waker())
+                    || self.as_mut().resume(channel, cx.waker())
             }
         };
         if !happened {
@@ -108,40 +122,61 @@ impl<'a, T, D: Direction<T>> Operation<'a, T, D> {
         Poll::Ready(D::output(self.waiter().value()))
     }
 
-    /// Performs the operation and returns `true`, or else queues the waiter.
+    /// Performs the operation and returns `true`, or else queues the waiter if it may wait.
     #[inline(never)]
     fn start(mut waiter: Pin<&mut Waiter<D::Slot>>, channel: &Channel<T>, waker: &Waker) -> bool {
-        if channel.try_now(D::KIND, |state| D::perform(state, waiter.as_mut().value())) {
+        let mut perform =
+            |state: &mut _| D::perform(state, channel, waiter.as_mut().value(), waker);
+        if channel.try_now(D::KIND, &mut perform) {
             return true;
         }
+        if !give_up::may_wait(waker) {
+            return false;
+        }
         // Cloning is user code, so it comes before the lock.
-        let waker = waker.clone();
+        let enlisted = Poller::enlist(waker);
         let mut state = channel.lock();
         // The summary is cheaper to ask than the state, and has usually not changed.
         if state.summary() & D::KIND != 0
-            && let Poll::Ready(peer) = D::perform(&mut state, waiter.as_mut().value())
+            && let Poll::Ready(peer) = perform(&mut state)
         {
             channel.publish(state, peer);
             return true;
         }
         // SAFETY: see `Operation`.
-        let _none = unsafe { D::waiters(&mut state).push(waiter.as_ref(), waker) };
+        let _none = unsafe { D::waiters(&mut state).push_for(waiter.as_ref(), enlisted) };
         channel.publish(state, None);
         false
     }
 
     /// Whether a peer has done the work. If so, its result can no longer be given back.
     #[inline(always)]
-    fn accept(self: Pin<&mut Self>, channel: &Channel<T>) -> bool {
-        let done = self.waiter.status() == Status::Done;
-        if done {
-            D::accept(channel, self.waiter().reset());
+    fn accept(self: Pin<&mut Self>, channel: &Channel<T>, waker: &Waker) -> bool {
+        let waiter = self.waiter();
+        match waiter.status() {
+            // SAFETY: see `Operation`.
+            Status::Offered => unsafe { D::accept(channel, waiter, waker) },
+            Status::Done => {
+                waiter.reset();
+                true
+            }
+            Status::Idle | Status::Queued => false,
         }
-        done
+    }
+
+    /// Polls an operation that has waited, and has no result yet.
+    #[cold]
+    fn resume(mut self: Pin<&mut Self>, channel: &Channel<T>, waker: &Waker) -> bool {
+        if !give_up::may_wait(waker) {
+            self.as_mut().withdraw();
+        } else if self.as_mut().change_waker(channel, waker) {
+            return false;
+        }
+        self.as_mut().accept(channel, waker) || Self::start(self.waiter(), channel, waker)
     }
 
     #[inline(never)]
-    fn attempt_fully(self: Pin<&mut Self>, channel: &Channel<T>) -> bool {
+    fn attempt_fully(self: Pin<&mut Self>, channel: &Channel<T>, waker: &Waker) -> bool {
         let waiter = self.waiter();
         channel.try_now(D::KIND, |state| {
             if waiter.status() == Status::Queued {
@@ -152,19 +187,21 @@ impl<'a, T, D: Direction<T>> Operation<'a, T, D> {
                 // SAFETY: see `Operation`.
                 let _none = unsafe { D::waiters(state).remove(&waiter) };
             }
-            D::perform(state, waiter.value())
+            D::perform(state, channel, waiter.value(), waker)
         })
     }
 
-    #[inline(never)]
-    fn change_waker(self: Pin<&mut Self>, channel: &Channel<T>, waker: &Waker) {
-        let (waiter, waker) = (self.waiter(), waker.clone());
+    /// Returns whether it is still queued.
+    fn change_waker(self: Pin<&mut Self>, channel: &Channel<T>, waker: &Waker) -> bool {
+        let (waiter, enlisted) = (self.waiter(), Poller::enlist(waker));
         let mut state = channel.state.lock();
-        if waiter.status() == Status::Queued {
+        let is_queued = waiter.status() == Status::Queued;
+        if is_queued {
             // SAFETY: see `Operation`.
-            let _old = unsafe { D::waiters(&mut state).push(waiter.as_ref(), waker) };
+            let _old = unsafe { D::waiters(&mut state).push_for(waiter.as_ref(), enlisted) };
             drop(state);
         }
+        is_queued
     }
 
     #[inline(never)]
@@ -178,8 +215,9 @@ impl<'a, T, D: Direction<T>> Operation<'a, T, D> {
     #[inline(never)]
     fn abandon(mut self: Pin<&mut Self>) {
         self.as_mut().withdraw();
-        if let (Some(channel), Status::Done) = (self.channel, self.waiter.status()) {
-            D::reject(channel, self.waiter().reset());
+        if let (Some(channel), Status::Offered) = (self.channel, self.waiter.status()) {
+            // SAFETY: see `Operation`.
+            unsafe { D::reject(channel, self.waiter()) };
         }
     }
 }
@@ -198,13 +236,13 @@ unsafe impl<T, D: Direction<T>> Case for Operation<'_, T, D> {
         self.channel.map_or(0, Channel::version)
     }
 
-    fn attempt(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<D::Output> {
+    fn attempt(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<D::Output> {
         let Some(channel) = self.channel else {
             return Poll::Pending;
         };
         let slot = self.as_mut().waiter().idle_value();
-        if slot.is_some_and(|slot| D::perform_plainly(channel, slot))
-            || self.as_mut().attempt_fully(channel)
+        if slot.is_some_and(|slot| D::perform_plainly(channel, slot, cx.waker()))
+            || self.as_mut().attempt_fully(channel, cx.waker())
         {
             return Poll::Ready(D::output(self.waiter().value()));
         }
@@ -218,7 +256,8 @@ unsafe impl<T, D: Direction<T>> Case for Operation<'_, T, D> {
         let waiter = self.waiter();
         let mut state = channel.state.lock();
         // A waiter from an earlier poll can be completed as soon as the claim is open.
-        if waiter.status() == Status::Done || D::is_ready(&state, Some(claim)) {
+        let has_won = matches!(waiter.status(), Status::Done | Status::Offered);
+        if has_won || D::is_ready(&state, Some(claim)) {
             return false;
         }
         // SAFETY: see `Operation`; the caller answers for `claim`.
@@ -235,11 +274,10 @@ unsafe impl<T, D: Direction<T>> Case for Operation<'_, T, D> {
     }
 
     #[inline]
-    fn collect(mut self: Pin<&mut Self>) -> Option<D::Output> {
+    fn collect(mut self: Pin<&mut Self>, waker: &Waker) -> Option<D::Output> {
         let channel = self.channel?;
-        self.as_mut()
-            .accept(channel)
-            .then(|| D::output(self.waiter().value()))
+        let happened = self.as_mut().accept(channel, waker);
+        happened.then(|| D::output(self.waiter().value()))
     }
 }
 
@@ -289,8 +327,8 @@ macro_rules! case_by_operation {
             }
 
             #[inline]
-            fn collect(mut self: Pin<&mut Self>) -> Option<$output> {
-                let output = self.as_mut().project().operation.collect();
+            fn collect(mut self: Pin<&mut Self>, waker: &Waker) -> Option<$output> {
+                let output = self.as_mut().project().operation.collect(waker);
                 output.map(|output| $convert(self, output))
             }
         }

@@ -1,16 +1,18 @@
 //! The receiving end.
 
+use std::iter;
 use std::panic::Location;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
 
 use event_listener::EventListener;
-use futures::Stream;
+use futures::future::OptionFuture;
+use futures::{FutureExt, Stream};
 use gosched_executor::budget;
 use gosched_executor::wait::{self, WaitReason};
 
-use super::channel::{Channel, Inbox, MAY_RECEIVE};
+use super::channel::{Channel, Inbox, MAY_RECEIVE, OFFERED};
 use super::{RecvFuture, TryRecvError};
 
 /// The receiving end of a channel, like Go's `<-chan T`.
@@ -32,8 +34,8 @@ impl<T> Receiver<T> {
 
     /// Receives the next value, or `None` once the channel is closed and drained.
     ///
-    /// If the future is dropped, no value is lost: one that it was handed goes to the next waiting
-    /// receiver, or else to the front of the channel.
+    /// If the future is dropped or no longer polled, no value is lost: one that it was handed goes
+    /// to the next waiting receiver, or else to the front of the channel.
     #[inline]
     #[track_caller]
     pub fn recv(&self) -> RecvFuture<'_, T> {
@@ -47,14 +49,54 @@ impl<T> Receiver<T> {
     /// Says whether the channel is merely empty, or closed and drained.
     #[inline]
     pub fn try_recv(&self) -> Result<T, TryRecvError> {
+        self.try_recv_for(None)
+    }
+
+    #[inline]
+    fn try_recv_for(&self, waker: Option<&Waker>) -> Result<T, TryRecvError> {
         let mut inbox = Inbox::new(true);
         let happened = self.channel.as_deref().is_some_and(|channel| {
-            channel.receive_plainly(&mut inbox)
-                || channel.try_now(MAY_RECEIVE, |state| state.receive(&mut inbox))
+            channel.receive_plainly(&mut inbox, waker)
+                || channel.try_now(MAY_RECEIVE | OFFERED, |state| {
+                    state.receive(channel, &mut inbox, waker)
+                })
         });
-        inbox.take().ok_or(match happened {
-            true => TryRecvError::Closed,
-            false => TryRecvError::Empty,
+        inbox.take().ok_or_else(|| match &self.channel {
+            _ if happened => TryRecvError::Closed,
+            Some(channel) if channel.state.hint() & OFFERED != 0 => {
+                channel.keep_time();
+                TryRecvError::Empty
+            }
+            _ => TryRecvError::Empty,
+        })
+    }
+
+    /// Waits for a value, and adds it to `values` with those that are ready behind it, up to `limit`
+    /// in all. Returns how many, which is 0 only if `limit` is, or the channel is closed and drained.
+    ///
+    /// If the future is dropped, it has taken no value.
+    ///
+    /// ```
+    /// # gosched::block_on(async {
+    /// let (tx, rx) = gosched::chan(8);
+    /// (1..=3).for_each(|n| tx.try_send(n).unwrap());
+    /// let mut batch = Vec::new();
+    /// assert_eq!(rx.recv_many(&mut batch, 2).await, 2);
+    /// assert_eq!(batch, [1, 2]);
+    /// # });
+    /// ```
+    #[track_caller]
+    pub fn recv_many(&self, values: &mut Vec<T>, limit: usize) -> impl Future<Output = usize> {
+        let first = (limit > 0).then(|| self.recv());
+        OptionFuture::from(first).map(move |first| {
+            let before = values.len();
+            if let Some(first) = first.flatten() {
+                // What senders add meanwhile is left, so that they cannot keep this poll going.
+                let ready = self.channel.as_ref().map_or(0, |it| it.ready(limit - 1));
+                let rest = iter::from_fn(|| self.try_recv().ok()).take(ready);
+                values.extend(iter::once(first).chain(rest));
+            }
+            values.len() - before
         })
     }
 
@@ -79,7 +121,7 @@ impl<T> Stream for Receiver<T> {
         ready!(budget::spend(cx));
         let this = self.get_mut();
         loop {
-            match this.try_recv() {
+            match this.try_recv_for(Some(cx.waker())) {
                 Err(TryRecvError::Empty) => {}
                 received => {
                     this.listener = None;

@@ -1,15 +1,16 @@
 //! The futures that receive.
+#![allow(unsafe_code)]
 
 use std::panic::Location;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
 use gosched_executor::wait::WaitReason;
 use pin_project_lite::pin_project;
 
 use super::channel::{Channel, Inbox, MAY_RECEIVE, Outcome, State};
 use super::operation::{Direction, Operation, case_by_operation};
-use crate::wait::{Claim, WaitList};
+use crate::wait::{Claim, WaitList, Waiter};
 
 struct Receiving<const SEES_CLOSE: bool>;
 
@@ -32,13 +33,18 @@ impl<T, const SEES_CLOSE: bool> Direction<T> for Receiving<SEES_CLOSE> {
     }
 
     #[inline(always)]
-    fn perform_plainly(channel: &Channel<T>, inbox: &mut Inbox<T>) -> bool {
-        channel.receive_plainly(inbox)
+    fn perform_plainly(channel: &Channel<T>, inbox: &mut Inbox<T>, waker: &Waker) -> bool {
+        channel.receive_plainly(inbox, Some(waker))
     }
 
     #[inline(always)]
-    fn perform(state: &mut State<T>, inbox: &mut Inbox<T>) -> Outcome {
-        state.receive(inbox)
+    fn perform(
+        state: &mut State<T>,
+        channel: &Channel<T>,
+        inbox: &mut Inbox<T>,
+        waker: &Waker,
+    ) -> Outcome {
+        state.receive(channel, inbox, Some(waker))
     }
 
     #[inline]
@@ -47,16 +53,18 @@ impl<T, const SEES_CLOSE: bool> Direction<T> for Receiving<SEES_CLOSE> {
     }
 
     #[inline]
-    fn accept(channel: &Channel<T>, inbox: &Inbox<T>) {
-        if inbox.value.is_some() {
-            channel.settle();
-        }
+    unsafe fn accept(
+        channel: &Channel<T>,
+        waiter: Pin<&mut Waiter<Inbox<T>>>,
+        waker: &Waker,
+    ) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { channel.accept(waiter, waker) }
     }
 
-    fn reject(channel: &Channel<T>, inbox: &mut Inbox<T>) {
-        if let Some((value, ticket)) = inbox.value.take() {
-            channel.give_back(value, ticket);
-        }
+    unsafe fn reject(channel: &Channel<T>, waiter: Pin<&mut Waiter<Inbox<T>>>) {
+        // SAFETY: the caller's promise.
+        unsafe { channel.give_back(waiter) }
     }
 }
 

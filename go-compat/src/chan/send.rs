@@ -2,7 +2,7 @@
 
 use std::panic::Location;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
 use gosched_executor::wait::WaitReason;
 use pin_project_lite::pin_project;
@@ -33,15 +33,20 @@ impl<T> Direction<T> for Sending {
     }
 
     #[inline(always)]
-    fn perform_plainly(channel: &Channel<T>, slot: &mut Option<T>) -> bool {
+    fn perform_plainly(channel: &Channel<T>, slot: &mut Option<T>, _: &Waker) -> bool {
         channel.send_plainly(slot)
     }
 
     #[inline(always)]
-    fn perform(state: &mut State<T>, slot: &mut Option<T>) -> Outcome {
+    fn perform(
+        state: &mut State<T>,
+        channel: &Channel<T>,
+        slot: &mut Option<T>,
+        _: &Waker,
+    ) -> Outcome {
         // A future that is polled after it finished must not hand a receiver "closed".
         match slot {
-            Some(_) => state.send(slot),
+            Some(_) => state.send(channel, slot),
             None => Poll::Ready(None),
         }
     }

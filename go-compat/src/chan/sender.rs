@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::channel::{Channel, MAY_SEND};
+use super::sink::InFlight;
 use super::{SendError, SendFromFuture, SendFuture, TrySendError};
 
 /// The sending end of a channel, like Go's `chan<- T`.
@@ -10,17 +11,21 @@ use super::{SendError, SendFromFuture, SendFuture, TrySendError};
 /// Clones share the channel, and dropping the last one closes it. The default is
 /// [`nil`](Self::nil), and two senders are equal if they have the same channel.
 pub struct Sender<T> {
+    /// What it is sending as a sink. It borrows the channel, and so is declared first.
+    pub(super) in_flight: Option<InFlight<T>>,
     channel: Option<Arc<Channel<T>>>,
 }
 
 impl<T> Sender<T> {
     pub(super) const fn new(channel: Option<Arc<Channel<T>>>) -> Self {
-        Self { channel }
+        let in_flight = None;
+        Self { in_flight, channel }
     }
 
     /// Sends `value`, waiting until a receiver takes it or the buffer has room.
     ///
-    /// If the future is dropped, the value was delivered once or is dropped with it.
+    /// If the future is dropped, the value was delivered once or is dropped with it. If it timed
+    /// out, under `timeout`, `ctx.run` or `select!`, the value was not delivered.
     ///
     /// # Errors
     ///
@@ -65,7 +70,7 @@ impl<T> Sender<T> {
         let mut slot = Some(value);
         let happened = (self.channel.as_deref()).is_some_and(|channel| {
             channel.send_plainly(&mut slot)
-                || channel.try_now(MAY_SEND, |state| state.send(&mut slot))
+                || channel.try_now(MAY_SEND, |state| state.send(channel, &mut slot))
         });
         match slot {
             None => Ok(()),

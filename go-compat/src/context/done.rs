@@ -7,14 +7,14 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{self, Poll, ready};
 
-use gosched_executor::budget;
 use gosched_executor::time::{Sleep, sleep_until};
 use gosched_executor::wait::{self, WaitReason};
+use gosched_executor::{budget, give_up};
 use pin_project_lite::pin_project;
 
 use super::Error;
 use super::scope::Scope;
-use crate::select::{Case, IntoCase};
+use crate::select::{Case, IntoCase, Step};
 use crate::wait::{Claim, LatchWait};
 
 pin_project! {
@@ -143,8 +143,11 @@ unsafe impl Case for DoneCase<'_> {
     }
 
     #[inline]
-    fn arm(self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<()> {
-        self.project().done.poll_deadline(cx)
+    fn step(self: Pin<&mut Self>, step: Step, cx: &mut task::Context<'_>) -> Poll<()> {
+        match step {
+            Step::Arm => self.project().done.poll_deadline(cx),
+            Step::Retract | Step::Release => Poll::Pending,
+        }
     }
 
     #[inline]
@@ -164,8 +167,8 @@ unsafe impl Case for DoneCase<'_> {
     }
 
     #[inline]
-    fn collect(self: Pin<&mut Self>) -> Option<()> {
-        Case::collect(self.ended()?)
+    fn collect(self: Pin<&mut Self>, waker: &task::Waker) -> Option<()> {
+        Case::collect(self.ended()?, waker)
     }
 }
 
@@ -193,11 +196,7 @@ impl<F: Future> Future for Run<'_, F> {
     fn poll(self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<Self::Output> {
         ready!(budget::spend(cx));
         let this = self.project();
-        // With a spent budget a ready future would look pending, and its result could be lost.
-        match budget::nested(|| this.future.poll(cx)) {
-            Poll::Ready(output) => Poll::Ready(Ok(output)),
-            // The future's own wait is the more telling one, so none is noted here.
-            Poll::Pending => this.done.poll_err(cx).map(Err),
-        }
+        // The future's own wait is the more telling one, so none is noted here.
+        give_up::poll_until(this.future, cx, |cx| this.done.poll_err(cx))
     }
 }

@@ -2,13 +2,24 @@
 #![allow(unsafe_code)]
 
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
-use gosched_executor::budget;
 use gosched_executor::time::Sleep;
+use gosched_executor::{budget, give_up};
 use pin_project_lite::pin_project;
 
 use crate::wait::Claim;
+
+/// What a select does to all of its cases at once, while the claim is paused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// Stops the operations inside a future from waiting, before another case may be chosen.
+    Retract,
+    /// Arranges the wake-up that `attempt` did not.
+    Arm,
+    /// Lets the operations inside a future wait.
+    Release,
+}
 
 /// One operation of a select.
 ///
@@ -40,8 +51,9 @@ pub unsafe trait Case {
     /// Performs the operation if it is ready. The claim is paused.
     fn attempt(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output>;
 
-    /// Arranges the wake-up that `attempt` did not. The claim is paused.
-    fn arm(self: Pin<&mut Self>, _cx: &mut Context<'_>) -> Poll<Self::Output> {
+    /// Takes a step, unless it finds the case ready.
+    #[inline(always)]
+    fn step(self: Pin<&mut Self>, _step: Step, _cx: &mut Context<'_>) -> Poll<Self::Output> {
         Poll::Pending
     }
 
@@ -59,8 +71,8 @@ pub unsafe trait Case {
     /// Ends the offer. A peer that is committing this case has finished by the time it returns.
     fn withdraw(self: Pin<&mut Self>) {}
 
-    /// After `withdraw`, the result, if a peer committed this case.
-    fn collect(self: Pin<&mut Self>) -> Option<Self::Output> {
+    /// After `withdraw`, the result, if a peer committed this case and that has not lapsed.
+    fn collect(self: Pin<&mut Self>, _waker: &Waker) -> Option<Self::Output> {
         None
     }
 }
@@ -81,10 +93,23 @@ pub trait IntoCase {
 
 pin_project! {
     /// Any future as a case.
+    ///
+    /// A send or a receive inside it is outside the claim, so a peer could complete it while another
+    /// case is chosen. It is therefore let wait only while the whole select does.
     #[derive(Debug)]
     pub struct Polled<F> {
         #[pin]
-        pub(crate) future: F,
+        future: F,
+        // The step that it needs next, if it has such an operation.
+        needs: Option<Step>,
+    }
+}
+
+impl<F> Polled<F> {
+    #[inline(always)]
+    pub(super) fn new(future: F) -> Self {
+        let needs = None;
+        Self { future, needs }
     }
 }
 
@@ -99,8 +124,24 @@ unsafe impl<F: Future> Case for Polled<F> {
 
     #[inline]
     fn attempt(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        let this = self.project();
+        let (poll, has_peers) = give_up::involves_peers(|| give_up::last_poll(this.future, cx));
+        *this.needs = has_peers.then_some(Step::Release);
+        poll
+    }
+
+    #[inline]
+    fn step(self: Pin<&mut Self>, step: Step, cx: &mut Context<'_>) -> Poll<F::Output> {
+        if self.needs != Some(step) {
+            return Poll::Pending;
+        }
+        if step == Step::Retract {
+            return self.attempt(cx);
+        }
+        let this = self.project();
+        *this.needs = Some(Step::Retract);
         // The select has paid: a spent budget must not make a ready case look pending.
-        budget::nested(|| self.project().future.poll(cx))
+        budget::nested(|| this.future.poll(cx))
     }
 }
 
@@ -120,14 +161,13 @@ pin_project! {
     #[derive(Debug)]
     pub struct Clocked<F> {
         #[pin]
-        future: Polled<F>,
+        future: F,
     }
 }
 
 impl<F: Timed> Clocked<F> {
     #[inline]
     pub(crate) fn new(future: F) -> Self {
-        let future = Polled { future };
         Self { future }
     }
 }
@@ -138,23 +178,26 @@ unsafe impl<F: Timed> Case for Clocked<F> {
 
     #[inline]
     fn version(&self) -> usize {
-        let timed = &self.future.future;
+        let timed = &self.future;
         let due = usize::from(timed.is_due());
         timed.lapses().wrapping_mul(2).wrapping_add(due)
     }
 
     #[inline]
     fn attempt(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
-        if self.future.future.is_due() {
-            self.arm(cx)
+        if self.future.is_due() {
+            self.step(Step::Arm, cx)
         } else {
             Poll::Pending
         }
     }
 
     #[inline]
-    fn arm(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
-        self.project().future.attempt(cx)
+    fn step(self: Pin<&mut Self>, step: Step, cx: &mut Context<'_>) -> Poll<F::Output> {
+        match step {
+            Step::Arm => budget::nested(|| self.project().future.poll(cx)),
+            Step::Retract | Step::Release => Poll::Pending,
+        }
     }
 }
 

@@ -4,11 +4,11 @@
 
 use std::convert::Infallible;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
 use pin_project_lite::pin_project;
 
-use super::Case;
+use super::{Case, Step};
 use crate::wait::Claim;
 
 /// Cases numbered from 0. Each method is that of [`Case`], applied to all of them.
@@ -32,13 +32,13 @@ pub unsafe trait Cases {
     fn attempt(self: Pin<&mut Self>, index: usize, cx: &mut Context<'_>) -> Poll<Self::Output>;
 
     /// Stops at the first that is ready.
-    fn arm(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output>;
+    fn step(self: Pin<&mut Self>, step: Step, cx: &mut Context<'_>) -> Poll<Self::Output>;
 
     /// Stops at the first that is ready.
     unsafe fn enlist(self: Pin<&mut Self>, claim: &Claim) -> bool;
 
     /// Withdraws every case, and collects the one that a peer committed.
-    fn finish(self: Pin<&mut Self>) -> Option<Self::Output>;
+    fn finish(self: Pin<&mut Self>, waker: &Waker) -> Option<Self::Output>;
 }
 
 #[inline(always)]
@@ -75,8 +75,8 @@ unsafe impl<C: Case> Cases for Option<C> {
     }
 
     #[inline]
-    fn arm(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<C::Output> {
-        (self.as_pin_mut()).map_or(Poll::Pending, |case| case.arm(cx))
+    fn step(self: Pin<&mut Self>, step: Step, cx: &mut Context<'_>) -> Poll<C::Output> {
+        (self.as_pin_mut()).map_or(Poll::Pending, |case| case.step(step, cx))
     }
 
     #[inline]
@@ -86,10 +86,10 @@ unsafe impl<C: Case> Cases for Option<C> {
     }
 
     #[inline]
-    fn finish(self: Pin<&mut Self>) -> Option<C::Output> {
+    fn finish(self: Pin<&mut Self>, waker: &Waker) -> Option<C::Output> {
         let mut case = self.as_pin_mut()?;
         case.as_mut().withdraw();
-        case.collect()
+        case.collect(waker)
     }
 }
 
@@ -144,11 +144,11 @@ unsafe impl<L: Cases, R: Cases> Cases for Pair<L, R> {
     }
 
     #[inline]
-    fn arm(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+    fn step(self: Pin<&mut Self>, step: Step, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
-        match this.left.arm(cx) {
+        match this.left.step(step, cx) {
             Poll::Ready(output) => Poll::Ready(Either::Left(output)),
-            Poll::Pending => this.right.arm(cx).map(Either::Right),
+            Poll::Pending => this.right.step(step, cx).map(Either::Right),
         }
     }
 
@@ -160,10 +160,10 @@ unsafe impl<L: Cases, R: Cases> Cases for Pair<L, R> {
     }
 
     #[inline]
-    fn finish(self: Pin<&mut Self>) -> Option<Self::Output> {
+    fn finish(self: Pin<&mut Self>, waker: &Waker) -> Option<Self::Output> {
         let this = self.project();
-        let left = this.left.finish().map(Either::Left);
-        this.right.finish().map(Either::Right).or(left)
+        let left = this.left.finish(waker).map(Either::Left);
+        this.right.finish(waker).map(Either::Right).or(left)
     }
 }
 
@@ -193,8 +193,8 @@ unsafe impl<T> Cases for Vec<BoxedCase<'_, T>> {
         self[index].as_mut().attempt(cx)
     }
 
-    fn arm(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<T> {
-        let mut polls = self.iter_mut().map(|case| case.as_mut().arm(cx));
+    fn step(mut self: Pin<&mut Self>, step: Step, cx: &mut Context<'_>) -> Poll<T> {
+        let mut polls = self.iter_mut().map(|case| case.as_mut().step(step, cx));
         polls.find(Poll::is_ready).unwrap_or(Poll::Pending)
     }
 
@@ -203,10 +203,11 @@ unsafe impl<T> Cases for Vec<BoxedCase<'_, T>> {
         (self.iter_mut()).all(|case| unsafe { case.as_mut().enlist(claim) })
     }
 
-    fn finish(mut self: Pin<&mut Self>) -> Option<T> {
+    fn finish(mut self: Pin<&mut Self>, waker: &Waker) -> Option<T> {
         // Collecting runs the user's closure, which must find no case still on offer.
         self.iter_mut().for_each(|case| case.as_mut().withdraw());
-        self.iter_mut().find_map(|case| case.as_mut().collect())
+        self.iter_mut()
+            .find_map(|case| case.as_mut().collect(waker))
     }
 }
 

@@ -3,14 +3,14 @@
 
 use std::fmt;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
 use futures::FutureExt;
 use pin_project_lite::pin_project;
 
 use super::case::Polled;
 use super::cases::BoxedCase;
-use super::{Case, IntoCase, Selection};
+use super::{Case, IntoCase, Selection, Step};
 use crate::wait::Claim;
 
 /// [`select!`](crate::select!) over a number of cases known only at run time, like Go's
@@ -64,8 +64,7 @@ impl<'a, T> Select<'a, T> {
     where
         F: IntoFuture<IntoFuture: Send + 'a>,
     {
-        let future = future.into_future();
-        self.push(Polled { future }, then)
+        self.push(Polled::new(future.into_future()), then)
     }
 
     fn push<C: Case + Send + 'a>(
@@ -143,9 +142,11 @@ unsafe impl<T, C: Case, F: FnOnce(C::Output) -> T> Case for Then<C, F> {
         this.case.attempt(cx).map(|output| call(this.then, output))
     }
 
-    fn arm(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<T> {
+    fn step(self: Pin<&mut Self>, step: Step, cx: &mut Context<'_>) -> Poll<T> {
         let this = self.project();
-        this.case.arm(cx).map(|output| call(this.then, output))
+        this.case
+            .step(step, cx)
+            .map(|output| call(this.then, output))
     }
 
     unsafe fn enlist(self: Pin<&mut Self>, claim: &Claim) -> bool {
@@ -157,8 +158,10 @@ unsafe impl<T, C: Case, F: FnOnce(C::Output) -> T> Case for Then<C, F> {
         self.project().case.withdraw();
     }
 
-    fn collect(self: Pin<&mut Self>) -> Option<T> {
+    fn collect(self: Pin<&mut Self>, waker: &Waker) -> Option<T> {
         let this = self.project();
-        this.case.collect().map(|output| call(this.then, output))
+        this.case
+            .collect(waker)
+            .map(|output| call(this.then, output))
     }
 }

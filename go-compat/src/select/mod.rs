@@ -9,7 +9,7 @@ mod selection;
 mod syntax;
 
 pub use case::IntoCase;
-pub(crate) use case::{Case, Clocked, Timed};
+pub(crate) use case::{Case, Clocked, Step, Timed};
 use cases::Cases;
 pub use cases::{Either, Pair, no_cases};
 pub use dynamic::Select;

@@ -2,7 +2,8 @@
 //!
 //! It never holds two locks. A poll goes through these steps:
 //!
-//! 1. **Pause** the claim. If a peer has won it, that peer's case is the result.
+//! 1. **Pause** the claim, and [retract](Step::Retract) what other futures wait for. If a peer has
+//!    won the claim, that peer's case is the result, unless its turn has lapsed.
 //! 2. **Attempt** the cases that may be ready, in a uniformly random order. No peer can commit
 //!    another case meanwhile, so this is also when other futures are polled.
 //! 3. With a default: if no case's version moved during step 2, then none became ready after its
@@ -23,11 +24,11 @@ use std::panic::Location;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use gosched_executor::budget;
 use gosched_executor::wait::{self, WaitReason};
+use gosched_executor::{budget, give_up};
 use pin_project_lite::pin_project;
 
-use super::Cases;
+use super::{Cases, Step};
 use crate::primitives::{back_off, random_below};
 use crate::wait::Claim;
 
@@ -44,6 +45,7 @@ pin_project! {
         // Room for the number of each case.
         order: O,
         has_default: bool,
+        has_waited: bool,
         location: &'static Location<'static>,
     }
 }
@@ -58,6 +60,7 @@ impl<C, O> Selection<C, O> {
             claim: Claim::new(),
             order,
             has_default,
+            has_waited: false,
             location: Location::caller(),
         }
     }
@@ -68,12 +71,28 @@ impl<C: Cases, O: AsMut<[u32]>> Future for Selection<C, O> {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        ready!(budget::spend(cx));
         let this = self.project();
+        // One that has waited has yielded, and must not miss its turn for the budget.
+        if !*this.has_waited {
+            ready!(budget::spend(cx));
+        }
         let (mut cases, claim, order) = (this.cases, &*this.claim, this.order.as_mut());
         let mut retries = 0u32;
         let mut exact_only = false;
-        while claim.pause() {
+        loop {
+            let is_paused = claim.pause();
+            if !claim.is_final()
+                && let Poll::Ready(output) = cases.as_mut().step(Step::Retract, cx)
+            {
+                return Poll::Ready(Some(output));
+            }
+            if !is_paused {
+                if let Some(output) = cases.as_mut().finish(cx.waker()) {
+                    return Poll::Ready(Some(output));
+                }
+                // SAFETY: `finish` has withdrawn every case.
+                unsafe { claim.reset() };
+            }
             // A single attempt is its own moment.
             let version = (*this.has_default && order.len() > 1).then(|| cases.version());
             if let Poll::Ready(output) = attempt_any(cases.as_mut(), order, exact_only, cx) {
@@ -86,7 +105,14 @@ impl<C: Cases, O: AsMut<[u32]>> Future for Selection<C, O> {
                 exact_only = true;
                 continue;
             }
-            if let Poll::Ready(output) = cases.as_mut().arm(cx) {
+            if let Poll::Ready(output) = cases.as_mut().step(Step::Arm, cx) {
+                return Poll::Ready(Some(output));
+            }
+            *this.has_waited = true;
+            if !give_up::may_wait(cx.waker()) {
+                return Poll::Pending;
+            }
+            if let Poll::Ready(output) = cases.as_mut().step(Step::Release, cx) {
                 return Poll::Ready(Some(output));
             }
             // SAFETY: the claim was paused above. It is pinned, and outlives the cases, which
@@ -108,8 +134,6 @@ impl<C: Cases, O: AsMut<[u32]>> Future for Selection<C, O> {
             }
             retries = retries.saturating_add(1);
         }
-        let output = cases.finish().expect("a select was polled after it ended");
-        Poll::Ready(Some(output))
     }
 }
 

@@ -54,7 +54,7 @@ use crate::chan::{RecvFuture, RecvValue};
 /// - A send, a receive, `ctx.done()` or a timer that is written directly and loses did not happen.
 ///   A losing `send` drops its value; [`send_from`](crate::chan::Sender::send_from) keeps it.
 /// - Any other future may be a case too. If it loses it is dropped part-way, unless it is given
-///   as `&mut future`.
+///   as `&mut future`. A send or a receive that it was waiting for did not happen.
 ///
 /// A pattern that would lose a message does not compile:
 ///
@@ -106,8 +106,7 @@ impl<T> AnyFuture<T> for Written<T> {
     where
         T: IntoFuture,
     {
-        let future = self.0.into_future();
-        Polled { future }
+        Polled::new(self.0.into_future())
     }
 }
 

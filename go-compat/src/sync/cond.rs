@@ -1,15 +1,16 @@
 //! Condition variables.
+#![allow(unsafe_code)]
 
 use std::fmt;
 use std::future::poll_fn;
 use std::panic::Location;
 use std::pin::{Pin, pin};
+use std::sync::{Arc, OnceLock};
 
 use gosched_executor::wait::{self, WaitReason};
 
 use super::MutexGuard;
 use super::notify_list::{Listener, NotifyList};
-use crate::primitives::const_fn;
 
 /// Lets goroutines wait, with a [`Mutex`](super::Mutex) unlocked, for a change to its data.
 ///
@@ -31,19 +32,18 @@ use crate::primitives::const_fn;
 /// # });
 /// ```
 #[derive(Default)]
-pub struct Cond(NotifyList);
+pub struct Cond(OnceLock<Arc<NotifyList>>);
 
 impl Cond {
-    const_fn! {
-        /// A condition variable that nobody waits on.
-        pub fn new() -> Self {
-            Self(NotifyList::new())
-        }
+    /// A condition variable that nobody waits on.
+    pub const fn new() -> Self {
+        Self(OnceLock::new())
     }
 
     /// Unlocks the mutex, waits for a [`signal`] or a [`broadcast`], and locks it again.
     ///
     /// Dropping the future leaves the mutex unlocked, and passes on a signal that it had received.
+    /// So does no longer polling it.
     ///
     /// [`signal`]: Self::signal
     /// [`broadcast`]: Self::broadcast
@@ -55,7 +55,7 @@ impl Cond {
         let (mutex, site) = (MutexGuard::mutex(&guard), Location::caller());
         let mut guard = Some(guard);
         async move {
-            let listener = pin!(self.0.listener());
+            let listener = pin!(self.0.get_or_init(Arc::default).listener());
             let mut unused = PassOn(listener);
             poll_fn(|cx| {
                 let notified = unused.0.as_mut().poll(cx.waker());
@@ -76,13 +76,14 @@ impl Cond {
     /// Wakes the goroutine that has waited longest, if there is one.
     #[doc(alias = "notify_one")]
     pub fn signal(&self) {
-        self.0.signal();
+        // SAFETY: the list stays in its `Arc`.
+        self.0.get().inspect(|list| unsafe { list.signal() });
     }
 
     /// Wakes every goroutine that is waiting.
     #[doc(alias = "notify_all")]
     pub fn broadcast(&self) {
-        self.0.broadcast();
+        self.0.get().inspect(|list| list.broadcast());
     }
 }
 

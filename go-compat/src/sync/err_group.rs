@@ -87,7 +87,8 @@ impl<E: Send + 'static> ErrGroup<E> {
     where
         F: Future<Output = Result<(), E>> + Send + 'static,
     {
-        let site = Location::caller();
+        // Boxed at once, since a large one could not be moved through the combinators.
+        let (task, site) = (Box::pin(task), Location::caller());
         let admission = match &self.limit {
             Some(limit) => limit.acquire(1).map(Some).left_future(),
             None => std::future::ready(None).right_future(),
@@ -103,7 +104,7 @@ impl<E: Send + 'static> ErrGroup<E> {
     {
         match self.limit.as_ref().map(|limit| limit.try_acquire(1)) {
             Some(None) => return Err(task),
-            permit => self.start(task, permit.flatten(), Location::caller()),
+            permit => self.start(Box::pin(task), permit.flatten(), Location::caller()),
         }
         Ok(())
     }

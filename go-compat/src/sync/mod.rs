@@ -4,23 +4,9 @@
 //! `.await`. Any waiting future may be dropped, or simply no longer polled, without costing the
 //! other waiters their turn.
 
-/// Makes a guard print as the data that it guards.
-macro_rules! format_as_target {
-    ($guard:ident) => {
-        format_as_target!($guard, Debug);
-        format_as_target!($guard, Display);
-    };
-    ($guard:ident, $format:ident) => {
-        impl<T: ?Sized + std::fmt::$format> std::fmt::$format for $guard<'_, T> {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                T::fmt(self, f)
-            }
-        }
-    };
-}
-
 mod cond;
 mod err_group;
+mod guard;
 mod mutex;
 mod notify_list;
 mod once;
@@ -32,9 +18,11 @@ mod wait_group;
 
 pub use cond::Cond;
 pub use err_group::ErrGroup;
-pub use mutex::{Mutex, MutexGuard};
+pub use mutex::{Mutex, MutexGuard, OwnedMutexGuard};
 pub use once::Once;
-pub use rw_lock::{RwLock, RwLockReadGuard, RwLockWriteGuard};
+pub use rw_lock::{
+    OwnedRwLockReadGuard, OwnedRwLockWriteGuard, RwLock, RwLockReadGuard, RwLockWriteGuard,
+};
 pub use semaphore::{Permit, Semaphore};
 pub use single_flight::SingleFlight;
 pub use wait_group::{Wait, WaitGroup};

@@ -2,13 +2,14 @@
 #![allow(unsafe_code)]
 
 use std::cell::UnsafeCell;
-use std::fmt;
 use std::marker::PhantomData;
-use std::ops::{Deref, DerefMut};
 use std::panic::Location;
+use std::sync::Arc;
+use std::{fmt, mem};
 
 use gosched_executor::wait::WaitReason;
 
+use super::guard::guard;
 use super::permits::{Permits, Request};
 use crate::primitives::const_fn;
 
@@ -16,7 +17,7 @@ use crate::primitives::const_fn;
 ///
 /// As in Go, a newcomer may take a free lock ahead of the waiters, which keeps a busy lock fast,
 /// and a waiter that has been kept out for a millisecond has the lock reserved for it. The
-/// reservation lapses if that waiter is no longer polled.
+/// reservation holds while its goroutine is queued, and lapses if the waiter is no longer polled.
 ///
 /// ```
 /// use gosched::sync::{Mutex, WaitGroup};
@@ -72,18 +73,39 @@ impl<T: ?Sized> Mutex<T> {
         &self,
         site: &'static Location<'static>,
     ) -> impl Future<Output = MutexGuard<'_, T>> {
-        (self.permits)
-            .take(Request::EXCLUSIVE, WaitReason::Mutex, || self.guard())
-            .at(site)
+        (self.permits).take_at(site, Request::EXCLUSIVE, WaitReason::Mutex, || self.guard())
     }
 
     /// Like [`lock`](Self::lock), for synchronous code.
     #[track_caller]
     pub fn lock_blocking(&self) -> MutexGuard<'_, T> {
-        match self.try_lock() {
-            Some(guard) => guard,
-            None => gosched_executor::block_on(self.lock()),
+        (self.permits).take_blocking(Request::EXCLUSIVE, WaitReason::Mutex);
+        self.guard()
+    }
+
+    /// Like [`lock`](Self::lock), with a guard that can move into a goroutine.
+    ///
+    /// ```
+    /// # gosched::block_on(async {
+    /// let names = std::sync::Arc::new(gosched::sync::Mutex::new(Vec::new()));
+    /// let mut guard = names.clone().lock_owned().await;
+    /// gosched::go(async move { guard.push("gopher") });
+    /// assert_eq!(*names.lock().await, ["gopher"]);
+    /// # });
+    /// ```
+    #[track_caller]
+    pub fn lock_owned(self: Arc<Self>) -> impl Future<Output = OwnedMutexGuard<T>> {
+        let site = Location::caller();
+        async move {
+            mem::forget(self.lock_at(site).await);
+            OwnedMutexGuard(self, PhantomData)
         }
+    }
+
+    /// Like [`try_lock`](Self::try_lock), with a guard that can move into a goroutine.
+    pub fn try_lock_owned(self: Arc<Self>) -> Option<OwnedMutexGuard<T>> {
+        mem::forget(self.try_lock()?);
+        Some(OwnedMutexGuard(self, PhantomData))
     }
 
     /// Takes the lock unless it is held, or reserved for a waiter.
@@ -143,27 +165,23 @@ impl<'a, T: ?Sized> MutexGuard<'a, T> {
     }
 }
 
-impl<T: ?Sized> Drop for MutexGuard<'_, T> {
-    #[inline]
-    fn drop(&mut self) {
-        self.mutex.permits.give_back(Request::EXCLUSIVE);
+guard!(MutexGuard<'_, T>, mutex, Request::EXCLUSIVE, mut);
+
+/// A [`MutexGuard`] that holds a count on its mutex instead of borrowing it.
+///
+/// ```compile_fail,E0277
+/// fn share(_: impl Sync) {}
+/// let mutex = std::sync::Arc::new(gosched::sync::Mutex::new(std::cell::Cell::new(0)));
+/// share(mutex.try_lock_owned());
+/// ```
+#[must_use = "the mutex is unlocked as soon as its guard is dropped"]
+pub struct OwnedMutexGuard<T: ?Sized>(Arc<Mutex<T>>, PhantomData<T>);
+
+impl<T: ?Sized> OwnedMutexGuard<T> {
+    /// The mutex that `guard` holds.
+    pub fn mutex(guard: &Self) -> &Arc<Mutex<T>> {
+        &guard.0
     }
 }
 
-impl<T: ?Sized> Deref for MutexGuard<'_, T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        // SAFETY: this guard holds every permit, so there is no other.
-        unsafe { &*self.mutex.data.get() }
-    }
-}
-
-impl<T: ?Sized> DerefMut for MutexGuard<'_, T> {
-    fn deref_mut(&mut self) -> &mut T {
-        // SAFETY: there is no other guard, and this one is borrowed exclusively.
-        unsafe { &mut *self.mutex.data.get() }
-    }
-}
-
-format_as_target!(MutexGuard);
+guard!(OwnedMutexGuard<T>, 0, Request::EXCLUSIVE, mut);

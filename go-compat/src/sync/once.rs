@@ -78,8 +78,7 @@ impl<T> Once<T> {
             }
             let turn = || Turn(&self.turns);
             let _turn = (self.turns)
-                .take(Request::EXCLUSIVE, WaitReason::Once, turn)
-                .at(site)
+                .take_at(site, Request::EXCLUSIVE, WaitReason::Once, turn)
                 .await;
             if self.outcome.get().is_none() {
                 match AssertUnwindSafe(init).catch_unwind().await {

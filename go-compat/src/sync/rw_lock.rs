@@ -3,11 +3,12 @@
 
 use std::cell::UnsafeCell;
 use std::fmt;
-use std::ops::{Deref, DerefMut};
+use std::panic::Location;
+use std::sync::Arc;
 
-use gosched_executor::block_on;
 use gosched_executor::wait::WaitReason;
 
+use super::guard::guard;
 use super::permits::{Permits, Request};
 use crate::primitives::const_fn;
 
@@ -86,18 +87,50 @@ impl<T: ?Sized> RwLock<T> {
     /// Like [`read`](Self::read), for synchronous code.
     #[track_caller]
     pub fn read_blocking(&self) -> RwLockReadGuard<'_, T> {
-        match self.try_read() {
-            Some(guard) => guard,
-            None => block_on(self.read()),
-        }
+        self.permits.take_blocking(READ, WaitReason::RwLockRead);
+        RwLockReadGuard(self)
     }
 
     /// Like [`write`](Self::write), for synchronous code.
     #[track_caller]
     pub fn write_blocking(&self) -> RwLockWriteGuard<'_, T> {
-        match self.try_write() {
-            Some(guard) => guard,
-            None => block_on(self.write()),
+        self.permits.take_blocking(WRITE, WaitReason::RwLockWrite);
+        RwLockWriteGuard(self)
+    }
+
+    /// Like [`read`](Self::read), with a guard that can move into a goroutine.
+    #[track_caller]
+    pub fn read_owned(self: Arc<Self>) -> impl Future<Output = OwnedRwLockReadGuard<T>> {
+        self.take_owned(READ, WaitReason::RwLockRead, OwnedRwLockReadGuard)
+    }
+
+    /// Like [`write`](Self::write), with a guard that can move into a goroutine.
+    #[track_caller]
+    pub fn write_owned(self: Arc<Self>) -> impl Future<Output = OwnedRwLockWriteGuard<T>> {
+        self.take_owned(WRITE, WaitReason::RwLockWrite, OwnedRwLockWriteGuard)
+    }
+
+    /// Like [`try_read`](Self::try_read), with a guard that can move into a goroutine.
+    pub fn try_read_owned(self: Arc<Self>) -> Option<OwnedRwLockReadGuard<T>> {
+        (self.permits.try_take(READ)).then(|| OwnedRwLockReadGuard(self))
+    }
+
+    /// Like [`try_write`](Self::try_write), with a guard that can move into a goroutine.
+    pub fn try_write_owned(self: Arc<Self>) -> Option<OwnedRwLockWriteGuard<T>> {
+        (self.permits.try_take(WRITE)).then(|| OwnedRwLockWriteGuard(self))
+    }
+
+    #[track_caller]
+    fn take_owned<G>(
+        self: Arc<Self>,
+        request: Request,
+        reason: WaitReason,
+        guard: fn(Arc<Self>) -> G,
+    ) -> impl Future<Output = G> {
+        let site = Location::caller();
+        async move {
+            self.permits.take_at(site, request, reason, || ()).await;
+            guard(self)
         }
     }
 
@@ -126,48 +159,22 @@ impl<T: ?Sized + fmt::Debug> fmt::Debug for RwLock<T> {
 #[must_use = "the lock is released as soon as its guard is dropped"]
 pub struct RwLockReadGuard<'a, T: ?Sized>(&'a RwLock<T>);
 
-impl<T: ?Sized> Drop for RwLockReadGuard<'_, T> {
-    #[inline]
-    fn drop(&mut self) {
-        self.0.permits.give_back(READ);
-    }
-}
-
-impl<T: ?Sized> Deref for RwLockReadGuard<'_, T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        // SAFETY: this guard holds a permit, so no writer holds them all.
-        unsafe { &*self.0.data.get() }
-    }
-}
+guard!(RwLockReadGuard<'_, T>, 0, READ);
 
 /// Exclusive access to the data of a [`RwLock`], until this is dropped.
 #[must_use = "the lock is released as soon as its guard is dropped"]
 pub struct RwLockWriteGuard<'a, T: ?Sized>(&'a RwLock<T>);
 
-impl<T: ?Sized> Drop for RwLockWriteGuard<'_, T> {
-    #[inline]
-    fn drop(&mut self) {
-        self.0.permits.give_back(WRITE);
-    }
-}
+guard!(RwLockWriteGuard<'_, T>, 0, WRITE, mut);
 
-impl<T: ?Sized> Deref for RwLockWriteGuard<'_, T> {
-    type Target = T;
+/// A [`RwLockReadGuard`] that holds a count on its lock instead of borrowing it.
+#[must_use = "the lock is released as soon as its guard is dropped"]
+pub struct OwnedRwLockReadGuard<T: ?Sized>(Arc<RwLock<T>>);
 
-    fn deref(&self) -> &T {
-        // SAFETY: this guard holds every permit, so there is no other.
-        unsafe { &*self.0.data.get() }
-    }
-}
+guard!(OwnedRwLockReadGuard<T>, 0, READ);
 
-impl<T: ?Sized> DerefMut for RwLockWriteGuard<'_, T> {
-    fn deref_mut(&mut self) -> &mut T {
-        // SAFETY: there is no other guard, and this one is borrowed exclusively.
-        unsafe { &mut *self.0.data.get() }
-    }
-}
+/// A [`RwLockWriteGuard`] that holds a count on its lock instead of borrowing it.
+#[must_use = "the lock is released as soon as its guard is dropped"]
+pub struct OwnedRwLockWriteGuard<T: ?Sized>(Arc<RwLock<T>>);
 
-format_as_target!(RwLockReadGuard);
-format_as_target!(RwLockWriteGuard);
+guard!(OwnedRwLockWriteGuard<T>, 0, WRITE, mut);

@@ -1,6 +1,7 @@
 //! The weighted semaphore.
 
 use std::fmt;
+use std::panic::Location;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -55,22 +56,39 @@ impl Semaphore {
     /// If `weight` exceeds the capacity, since that wait could never end.
     #[track_caller]
     pub fn acquire(&self, weight: usize) -> impl Future<Output = Permit> {
+        let permit = move || self.permit(weight);
+        (self.0.permits).take(self.request(weight), WaitReason::Semaphore, permit)
+    }
+
+    /// Like [`acquire`](Self::acquire), with a future that does not borrow the semaphore. No
+    /// [`Permit`] does.
+    #[track_caller]
+    pub fn acquire_owned(&self, weight: usize) -> impl Future<Output = Permit> + use<> {
+        let (semaphore, request, site) = (self.clone(), self.request(weight), Location::caller());
+        async move {
+            let permits = &semaphore.0.permits;
+            permits
+                .take_at(site, request, WaitReason::Semaphore, || ())
+                .await;
+            Permit { semaphore, weight }
+        }
+    }
+
+    #[track_caller]
+    fn request(&self, weight: usize) -> Request {
         let capacity = self.capacity();
         assert!(
             weight <= capacity,
             "cannot acquire a weight of {weight} from a Semaphore whose capacity is {capacity}"
         );
-        let permit = move || self.permit(weight);
-        (self.0.permits).take(Request::in_turn(weight), WaitReason::Semaphore, permit)
+        Request::in_turn(weight)
     }
 
     /// Like [`acquire`](Self::acquire), for synchronous code.
     #[track_caller]
     pub fn acquire_blocking(&self, weight: usize) -> Permit {
-        match self.try_acquire(weight) {
-            Some(permit) => permit,
-            None => gosched_executor::block_on(self.acquire(weight)),
-        }
+        (self.0.permits).take_blocking(self.request(weight), WaitReason::Semaphore);
+        self.permit(weight)
     }
 
     /// Takes `weight` if it is free and nobody is waiting.

@@ -3,8 +3,10 @@
 //! ```text
 //!            open (owner)           win (one peer)
 //!   PAUSED ---------------> OPEN -----------------> WON
-//!          <---------------
-//!            pause (owner)
+//!      ^   <---------------                          |
+//!      |     pause (owner)                           |
+//!      +---------------------------------------------+
+//!               reset (owner), if the turn has lapsed
 //! ```
 //!
 //! The waker belongs to the owner while the claim is paused, and to the winner once it is won.
@@ -13,19 +15,29 @@
 use std::marker::PhantomPinned;
 use std::task::Waker;
 
+use gosched_executor::wait::Poller;
+
 use crate::primitives::UnsafeCell;
 use crate::primitives::atomic::AtomicU8;
 use crate::primitives::atomic::Ordering::{Acquire, Relaxed, Release};
 
 const PAUSED: u8 = 0;
 const OPEN: u8 = 1;
-const WON: u8 = 2;
+
+/// How a claim has been won.
+#[derive(Clone, Copy)]
+pub(super) enum Win {
+    /// Dropping the case undoes it, or there is nothing to undo.
+    Revocable = 2,
+    /// The case has happened: a receiver has its value.
+    Final = 3,
+}
 
 /// The right to complete one of a select's waiters.
 #[derive(Debug)]
 pub struct Claim {
     state: AtomicU8,
-    waker: UnsafeCell<Option<Waker>>,
+    waker: UnsafeCell<Option<(Poller, Waker)>>,
     /// Queued waiters point here, even when the cases that own them are boxed and free to move.
     _pinned: PhantomPinned,
 }
@@ -59,11 +71,9 @@ impl Claim {
     /// The claim is paused, and no other thread opens it meanwhile.
     #[inline]
     pub(crate) unsafe fn open(&self, waker: &Waker) {
+        let new = Some(Poller::enlist(waker));
         // SAFETY: no peer touches the waker of a paused claim.
-        self.waker.with_mut(|slot| match unsafe { &mut *slot } {
-            Some(old) => old.clone_from(waker),
-            empty => *empty = Some(waker.clone()),
-        });
+        self.waker.with_mut(|slot| unsafe { *slot = new });
         // Releases the waker to `win`.
         self.state.store(OPEN, Release);
     }
@@ -80,6 +90,21 @@ impl Claim {
         }
     }
 
+    /// Whether the case that has won must be reported.
+    #[inline]
+    pub(crate) fn is_final(&self) -> bool {
+        self.state.load(Relaxed) == Win::Final as u8
+    }
+
+    /// Pauses a claim that was won by a turn which has lapsed.
+    ///
+    /// # Safety
+    ///
+    /// Every case has been withdrawn since.
+    pub(crate) unsafe fn reset(&self) {
+        self.state.store(PAUSED, Relaxed);
+    }
+
     #[inline]
     pub(super) fn is_open(&self) -> bool {
         self.state.load(Relaxed) == OPEN
@@ -87,11 +112,14 @@ impl Claim {
 
     /// Commits the select to the caller's case.
     #[inline]
-    pub(super) fn win(&self) -> Result<Waker, Refusal> {
+    pub(super) fn win(&self, win: Win) -> Result<(Poller, Waker), Refusal> {
         // Acquires the waker from `open`.
-        match self.state.compare_exchange(OPEN, WON, Acquire, Relaxed) {
+        match self
+            .state
+            .compare_exchange(OPEN, win as u8, Acquire, Relaxed)
+        {
             Ok(_) => {
-                // SAFETY: there is one winner, and the owner never opens the claim again.
+                // SAFETY: there is one winner, and the owner resets the claim only after it.
                 let waker = self.waker.with_mut(|slot| unsafe { (*slot).take() });
                 Ok(waker.expect("an open claim has a waker"))
             }

@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
 use pin_project_lite::pin_project;
 
@@ -130,7 +130,7 @@ unsafe impl Case for LatchWait<'_> {
     }
 
     #[inline]
-    fn collect(self: Pin<&mut Self>) -> Option<()> {
+    fn collect(self: Pin<&mut Self>, _: &Waker) -> Option<()> {
         (self.waiter.status() == Status::Done).then_some(())
     }
 }

@@ -8,14 +8,19 @@ mod claim;
 mod latch;
 mod list;
 mod lock;
+mod offers;
+mod timekeeper;
+mod watch;
 
 use std::task::Waker;
 
 pub(crate) use claim::Claim;
 pub(crate) use latch::{Latch, LatchWait};
-
 pub(crate) use list::{Status, WaitList, Waiter};
 pub(crate) use lock::{Guard, Lock};
+pub(crate) use offers::{Offers, Source};
+pub(crate) use timekeeper::TICK;
+pub(crate) use watch::{Watch, link};
 
 /// Wakes each waker that `next` yields, even if one of them panics.
 ///

@@ -1,6 +1,7 @@
 //! Channels, `select!` and `chan::Select`.
 
 mod basics;
+mod batches;
 mod by_hand;
 mod cancelling;
 mod closing;

@@ -8,6 +8,7 @@ mod blockers;
 mod bounds;
 mod caller_driven;
 mod fairness;
+mod jobs;
 mod local_set;
 mod long_polls;
 mod monitor;

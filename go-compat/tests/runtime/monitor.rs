@@ -281,8 +281,14 @@ fn a_waker_that_blocks_the_thread_which_fires_timers_stalls_nobody() {
             seen.add();
             seen.block_until(2);
         });
-        let mut timer = Box::pin(time::sleep(MS));
-        assert!(poll_with(&mut timer, &waker).is_pending());
+        let timer = loop {
+            let mut timer = Box::pin(time::sleep(MS));
+            if poll_with(&mut timer, &waker).is_pending() {
+                break timer;
+            }
+        };
+        // Due in the same batch, and behind it.
+        time::sleep_until(timer.deadline() + MS / 1000).await;
         while step.get() == 0 {
             time::sleep(5 * MS).await;
         }

@@ -196,3 +196,28 @@ fn a_panic_in_a_waker_or_a_hook_leaves_the_runtime_working() {
         assert_alive().await;
     });
 }
+
+#[test]
+fn a_thread_name_whose_panic_cannot_be_dropped_does_not_cut_a_shutdown_short() {
+    struct Bomb;
+    impl Drop for Bomb {
+        fn drop(&mut self) {
+            panic!("expected");
+        }
+    }
+    testkit::deadline(|| {
+        let (named, drops) = (Count::default(), testkit::DropCounter::default());
+        let name = move || match named.add() {
+            1 => String::from("first"),
+            _ => std::panic::panic_any(Bomb),
+        };
+        let runtime = procs(4).thread_name_fn(name).build().unwrap();
+        let park = |token| started(async move { (std::future::pending::<()>().await, token) });
+        let parked = runtime.block_on(futures::future::join_all(
+            [(); 8].map(|()| park(drops.token())),
+        ));
+        drop(runtime);
+        assert_eq!(drops.count(), 8);
+        parked.iter().for_each(gosched::JoinHandle::abort);
+    });
+}

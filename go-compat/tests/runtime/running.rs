@@ -212,6 +212,41 @@ fn a_large_future_is_moved_to_the_heap() {
     });
 }
 
+/// In a debug build each move of a future takes as much stack again.
+#[test]
+fn every_way_to_start_a_goroutine_takes_a_future_of_400_kib() {
+    struct Large([u8; 400 << 10]);
+    impl Future for Large {
+        type Output = ();
+        fn poll(
+            self: std::pin::Pin<&mut Self>,
+            _: &mut std::task::Context<'_>,
+        ) -> std::task::Poll<()> {
+            std::task::Poll::Ready(_ = std::hint::black_box(&self.0))
+        }
+    }
+    const LARGE: Large = Large([0; _]);
+    let ways: [fn(); _] = [
+        || gosched::go(LARGE),
+        || drop(spawn(LARGE)),
+        || drop(gosched::Handle::current().spawn(LARGE)),
+        || gosched::sync::WaitGroup::new().go(LARGE),
+        || gosched::scope(|scope| scope.go(LARGE)),
+        || gosched::block_on(LARGE),
+        || {
+            let large = async {
+                let bytes = [0_u8; 400 << 10];
+                yield_now().await;
+                std::hint::black_box(&bytes).first().map(drop).ok_or(())
+            };
+            gosched::block_on(gosched::sync::ErrGroup::new().go(large));
+        },
+    ];
+    for way in ways {
+        on_procs(1, async move { way() });
+    }
+}
+
 #[test]
 fn goroutines_stay_on_their_own_runtime() {
     deadline(|| {

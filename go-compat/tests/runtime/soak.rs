@@ -10,6 +10,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
+use futures::future::poll_immediate;
 use gosched::chan::{Receiver, Sender};
 use gosched::io::AsyncReadExt;
 use gosched::sync::Mutex;
@@ -59,7 +60,7 @@ impl World {
         let brief = Duration::from_micros(random.u64(..300));
         let message = self.message();
         let number = message.0;
-        match random.u8(..14) {
+        match random.u8(..18) {
             0 => yield_now().await,
             1 => time::sleep(brief).await,
             2 => {
@@ -110,6 +111,30 @@ impl World {
                 // Once shutdown has cancelled its goroutine, it panics.
                 _ = std::panic::catch_unwind(|| scope(|scope| scope.go(time::sleep(brief))));
             }
+            13 => {
+                if let Ok(sent) = time::timeout(brief, self.tx.send(message)).await {
+                    self.sent.push(sent.map(|()| number).unwrap());
+                }
+            }
+            14 => {
+                // Shelved beside a send that may be its own partner.
+                let mut shelved = Box::pin(self.rx.recv());
+                if let Some(Some((other, _))) = poll_immediate(&mut shelved).await {
+                    self.received.push(other);
+                }
+                self.tx.send(message).await.unwrap();
+                self.sent.push(number);
+                time::sleep(brief).await;
+            }
+            15 => {
+                let mut shelved = Box::pin(self.lock.lock());
+                drop(poll_immediate(&mut shelved).await);
+                drop(self.lock.lock().await);
+            }
+            16 => {
+                // Fills the run queues, so that whoever is woken waits there.
+                (0..random.u16(..300)).for_each(|_| go(async move { compute_for(brief / 50) }));
+            }
             _ => {
                 let (mut stream, peer) = connection().await;
                 let echo = spawn_blocking(move || std::io::copy(&mut &peer, &mut &peer));
@@ -156,6 +181,7 @@ fn procs_for(random: &mut Rng) -> usize {
 fn round(seed: u64) {
     let mut random = Rng::with_seed(seed);
     let builder = procs(procs_for(&mut random)).monitor(random.u8(..4) > 0);
+    let builder = builder.max_blocking_threads(1 << random.u8(..8));
     let runtime = builder.inspect_threads(random.bool()).build().unwrap();
     let (world, handle) = (World::new(random.usize(..3)), runtime.handle().clone());
     let (interrupted, meddling) = (random.u8(..3) == 0, random.fork());

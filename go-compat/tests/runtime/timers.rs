@@ -228,3 +228,13 @@ fn memory_follows_the_live_goroutines() {
         });
     });
 }
+
+#[test]
+fn a_sleep_whose_time_has_passed_is_ready_at_its_first_poll() {
+    testkit::on_procs(1, async {
+        let (overdue, limited) = (sleep(MS), timeout(MS, std::future::pending::<()>()));
+        sleep(5 * MS).await;
+        assert!(futures::poll!(std::pin::pin!(overdue)).is_ready());
+        assert!(futures::poll!(std::pin::pin!(limited)).is_ready());
+    });
+}

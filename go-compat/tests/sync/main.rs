@@ -8,6 +8,7 @@ mod lock_model;
 mod misbehaving;
 mod mutex;
 mod once;
+mod owned;
 mod rw_lock;
 mod semaphore;
 mod single_flight;

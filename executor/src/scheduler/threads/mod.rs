@@ -149,7 +149,7 @@ impl Threads {
         if this.hooks.has_stand_in() {
             return Ok(false);
         }
-        let Some(machine) = this.enrol(scheduler.config.max_threads) else {
+        let Some(machine) = this.enrol(scheduler.thread_limit()) else {
             return Ok(false);
         };
         this.starting.fetch_add(1, Relaxed);
@@ -250,11 +250,8 @@ impl Threads {
         living.sum::<u64>() + counter(&roster.retired)
     }
 
-    /// Waits for every thread to finish, except those of the Ms in `remaining`. The caller is
-    /// shutting the current runtime down.
+    /// Waits for every thread to finish, except those of the Ms in `remaining`.
     pub(super) fn join_except(&self, remaining: &[Arc<Machine>]) {
-        // A stop hook may be waiting for a timer or a socket, which nobody watches now.
-        context::scheduler().inspect(|scheduler| scheduler.turn_out_waiters());
         let mut handles = std::mem::take(&mut *self.handles.lock());
         for machine in remaining {
             handles.remove(&machine.id);

@@ -1,39 +1,50 @@
 //! Who waits, who has been called, and who is starving.
-//!
-//! A called waiter is in no list. The line only keeps the sum of what it has promised, in two
-//! generations: the calls that the watchdog is timing, and those made since. A call remembers its
-//! generation, so a whole generation lapses without anybody being visited.
 
+use std::pin::Pin;
+use std::sync::Arc;
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
+use gosched_executor::wait::Link;
+use gosched_executor::{Handle, time};
+
 use super::{ALL, NOTIFY, OCCUPIED, RESERVED, Request, WRITER};
-use crate::wait::WaitList;
+use crate::wait::{self, Guard, Lock, Offers, Source, TICK, WaitList, Waiter};
 
 /// How long a waiter may be passed by newcomers: Go's starvation threshold.
 const PATIENCE: Duration = Duration::from_millis(1);
 /// How often it may be passed, which bounds the wait when a virtual clock stands still.
 const MOST_PASSES: u8 = 64;
+/// With no runtime at hand, so few waiters keep the time themselves, which starts no thread.
+const FEW: usize = 8;
+
+/// Models run without time, so that it cannot hide a lost wake-up from them.
+const TIMELESS: bool = cfg!(all(test, gosched_loom));
+
+pub(super) fn now() -> Instant {
+    static EPOCH: std::sync::LazyLock<Instant> = std::sync::LazyLock::new(Instant::now);
+    if TIMELESS { *EPOCH } else { time::now() }
+}
 
 /// What the line knows of one waiter.
 pub(super) struct Ticket {
     request: Request,
+    /// Whether it is sure to answer a call.
+    blocks: bool,
     since: Instant,
     /// How often it was called and found the permits gone.
     passes: u8,
     starving: bool,
-    /// The generation of its call, or zero.
-    called_in: u64,
 }
 
 impl Ticket {
-    pub(super) fn new(request: Request, since: Instant) -> Self {
+    pub(super) fn new(request: Request, blocks: bool, since: Instant) -> Self {
         Self {
             request,
+            blocks,
             since,
             passes: 0,
             starving: false,
-            called_in: 0,
         }
     }
 
@@ -42,65 +53,64 @@ impl Ticket {
     }
 }
 
-/// The sums of one generation's open calls.
+/// The sums of the open calls.
 #[derive(Default)]
-struct Calls {
+struct Promised {
     permits: u64,
     starving: usize,
+    /// Those to waiters that could fail to come.
+    doubtful: usize,
 }
 
-/// The right and the duty to time one generation of calls.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct Watch(u64);
+impl Promised {
+    fn add(&mut self, ticket: &Ticket) {
+        self.permits += ticket.request.permits;
+        self.starving += usize::from(ticket.starving);
+        self.doubtful += usize::from(!ticket.blocks);
+    }
+
+    fn remove(&mut self, ticket: &Ticket) {
+        self.permits -= ticket.request.permits;
+        self.starving -= usize::from(ticket.starving);
+        self.doubtful -= usize::from(!ticket.blocks);
+    }
+}
+
+/// A line, on the heap because the lock may move while a forgotten waiter is called.
+#[repr(C)]
+pub(super) struct SharedLine {
+    link: Link,
+    line: Lock<Line>,
+}
 
 pub(super) struct Line {
     pub(super) waiters: WaitList<Ticket>,
     /// How many of them want every permit.
     pub(super) writers: usize,
-    generation: u64,
-    recent: Calls,
-    /// The generation before, until it lapses.
-    watched: Option<Calls>,
+    calls: Offers<Ticket>,
+    promised: Promised,
     last_call: Option<Instant>,
+    /// When the waiters last counted a tick themselves.
+    last_tick: Option<Instant>,
 }
 
 impl Line {
-    pub(super) fn new() -> Self {
-        Self {
-            waiters: WaitList::new(),
-            writers: 0,
-            generation: 1,
-            recent: Calls::default(),
-            watched: None,
-            last_call: None,
-        }
-    }
-
     /// The permits that called waiters are coming for.
     pub(super) fn promised(&self) -> u64 {
-        self.recent.permits + self.watched.as_ref().map_or(0, |calls| calls.permits)
+        self.promised.permits
     }
 
     /// Whether the first waiter should be called when `free` permits are.
-    ///
-    /// Readers are called in relay, each by the one before. Waking them all at once spreads them
-    /// over the cores, where they collide with the next writer and all wait again.
     pub(super) fn next_fits(&mut self, free: u64) -> bool {
         let promised = self.promised();
-        (self.waiters.front()).is_some_and(|Ticket { request, .. }| {
-            promised + request.permits <= free && (!request.is_shared() || promised == 0)
-        })
+        (self.waiters.front()).is_some_and(|next| promised + next.request.permits <= free)
     }
 
     /// What the fast paths must know.
     pub(super) fn flags(&mut self) -> u64 {
         let occupied = !self.waiters.is_empty() || self.promised() > 0;
-        let reserved = self.waiters.front().is_some_and(|next| next.starving)
-            || self.recent.starving > 0
-            || self
-                .watched
-                .as_ref()
-                .is_some_and(|calls| calls.starving > 0);
+        let reserved =
+            self.waiters.front().is_some_and(|next| next.starving) || self.promised.starving > 0;
         let writer = self.writers > 0 || self.promised() >= ALL;
         // If the next waiter could not fit beside the called ones, they will call it.
         let notify = self.next_fits(ALL);
@@ -124,43 +134,133 @@ impl Line {
     }
 
     #[must_use = "wake it after unlocking"]
-    pub(super) fn call_next(&mut self, now: Instant) -> Option<Waker> {
-        self.waiters.complete_first(|ticket| {
+    pub(super) fn call_next(&mut self, shared: &SharedLine, now: Instant) -> Option<Waker> {
+        self.calls.offer_first(shared, &mut self.waiters, |ticket| {
             self.writers -= ticket.request.writers();
-            ticket.called_in = self.generation;
-            self.recent.permits += ticket.request.permits;
-            self.recent.starving += usize::from(ticket.starving);
+            self.promised.add(ticket);
             self.last_call = Some(now);
         })
     }
 
     /// Strikes off the call of a waiter that has come or has given up, unless it has lapsed.
-    pub(super) fn close_call(&mut self, ticket: &mut Ticket) {
-        let calls = match (std::mem::take(&mut ticket.called_in), &mut self.watched) {
-            (called_in, _) if called_in == self.generation => &mut self.recent,
-            (called_in, Some(watched)) if called_in + 1 == self.generation => watched,
-            _ => return,
-        };
-        calls.permits -= ticket.request.permits;
-        calls.starving -= usize::from(ticket.starving);
+    ///
+    /// # Safety
+    ///
+    /// `waiter` waits for nothing but this line, which is that of `shared`.
+    pub(super) unsafe fn close_call(
+        &mut self,
+        shared: &SharedLine,
+        waiter: Pin<&mut Waiter<Ticket>>,
+    ) {
+        // SAFETY: the caller's promise.
+        if unsafe { self.calls.close(shared, &waiter) } {
+            self.promised.remove(waiter.value());
+        }
     }
 
-    /// Starts timing the recent calls, if they keep somebody out and no others are being timed.
-    pub(super) fn start_watch(&mut self, refused: bool) -> Option<Watch> {
-        let in_the_way = self.recent.permits > 0 && (refused || !self.waiters.is_empty());
-        (in_the_way && self.watched.is_none()).then(|| {
-            self.watched = Some(std::mem::take(&mut self.recent));
-            self.generation += 1;
-            Watch(self.generation)
+    /// Strikes off the calls that are overdue, and says whether there were any.
+    pub(super) fn drop_overdue(&mut self, shared: &SharedLine) -> bool {
+        let has_overdue = self.calls.has_overdue();
+        (self.calls).take_overdue(shared, |ticket| self.promised.remove(ticket));
+        has_overdue
+    }
+
+    /// Whether a call that may go unanswered keeps somebody out, and no tick is coming.
+    fn needs_timing(&self, refused: bool) -> bool {
+        let is_in_the_way = self.promised.doubtful > 0 && (refused || !self.waiters.is_empty());
+        is_in_the_way && !self.calls.is_timed() && !TIMELESS
+    }
+}
+
+impl SharedLine {
+    pub(super) fn new() -> Arc<Self> {
+        let line = Line {
+            waiters: WaitList::new(),
+            writers: 0,
+            calls: Offers::new(),
+            promised: Promised::default(),
+            last_call: None,
+            last_tick: None,
+        };
+        Arc::new(Self {
+            link: wait::link::<Self>(),
+            line: Lock::new(line),
         })
     }
 
-    pub(super) fn is_latest(&self, watch: Watch) -> bool {
-        watch.0 == self.generation
+    pub(super) fn lock(&self) -> Guard<'_, Line> {
+        self.line.lock()
     }
 
-    /// Ends the watch, and says whether any call has lapsed with it.
-    pub(super) fn end_watch(&mut self) -> bool {
-        self.watched.take().is_some_and(|calls| calls.permits > 0)
+    /// Unlocks, and sees to it that time is kept if it must be. `refused` says that somebody who is
+    /// not in the line has been kept out. Returns wakers to call.
+    #[inline]
+    pub(super) fn keep_time(
+        &self,
+        mut line: Guard<'_, Line>,
+        now: Instant,
+        refused: bool,
+    ) -> Vec<Waker> {
+        if !line.needs_timing(refused) {
+            line.last_tick = None;
+            return Vec::new();
+        }
+        let few = (!Handle::is_entered()).then(|| line.waiters.take_wakers::<FEW>());
+        let Some(few) = few.flatten() else {
+            self.start_tick(line);
+            return Vec::new();
+        };
+        // They yield until the call is answered, and each poll comes back here.
+        let mut woken = Vec::from_iter(few.into_iter().flatten());
+        if now.saturating_duration_since(*line.last_tick.get_or_insert(now)) >= TICK {
+            line.last_tick = Some(now);
+            line.calls.count_tick::<Self>(false);
+            drop(line);
+            self.call_after_lapse(now, &mut woken);
+        } else {
+            drop(line);
+            std::thread::yield_now();
+        }
+        woken
+    }
+
+    fn start_tick(&self, mut line: Guard<'_, Line>) {
+        let watch = line.calls.start_timing(self);
+        drop(line);
+        if let Some(watch) = watch {
+            watch.arm();
+        }
+    }
+
+    /// The count of permits is out of reach here, so the next waiter is called on the off chance.
+    /// It settles the line when it comes, or lapses in its turn.
+    fn call_after_lapse(&self, now: Instant, woken: &mut Vec<Waker>) {
+        let mut line = self.lock();
+        while line.drop_overdue(self) {
+            woken.extend(line.call_next(self, now));
+        }
+    }
+}
+
+// SAFETY: `link` is its first field, it lives in an `Arc`, and it detaches below.
+unsafe impl Source for SharedLine {
+    type Slot = Ticket;
+
+    fn with_offers<R>(&self, body: impl FnOnce(&mut Offers<Ticket>) -> R) -> R {
+        body(&mut self.lock().calls)
+    }
+
+    fn pass_on(&self, woken: &mut Vec<Waker>) {
+        self.call_after_lapse(now(), woken);
+        let line = self.lock();
+        if line.needs_timing(false) {
+            self.start_tick(line);
+        }
+    }
+}
+
+impl Drop for SharedLine {
+    fn drop(&mut self) {
+        self.detach();
     }
 }

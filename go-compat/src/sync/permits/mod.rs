@@ -2,8 +2,8 @@
 //! and a line of waiters.
 //!
 //! Permits are never handed to a waiter, because it might never be polled again. It is only
-//! *called*: woken to come and take them. What a call keeps from others is decided in [`line`],
-//! and it lapses if the waiter does not come.
+//! *called*: woken to come and take them. What a call keeps from others is decided in [`line`]. It
+//! is an [offer](crate::wait::Offers), and so lapses if the waiter does not come.
 //!
 //! Taking and giving back are one atomic operation each on `state`, unless its flags send them to
 //! the line. Whoever changes the line then [settles](Permits::settle): it calls the waiters that
@@ -14,7 +14,6 @@
 mod line;
 #[cfg(all(test, gosched_loom))]
 mod loom_models;
-mod watchdog;
 
 use std::panic::Location;
 use std::pin::Pin;
@@ -23,15 +22,14 @@ use std::task::{Context, Poll, Waker, ready};
 use std::time::Instant;
 
 use gosched_executor::budget;
-use gosched_executor::wait::{self, WaitReason};
+use gosched_executor::wait::{self, Poller, WaitReason};
 use pin_project_lite::pin_project;
 
 use crate::primitives::atomic::AtomicU64;
 use crate::primitives::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::primitives::{back_off, const_fn};
 use crate::wait::{Status, Waiter, wake_each};
-use line::{Line, Ticket};
-use watchdog::{WatchedLine, now};
+use line::{Line, SharedLine, Ticket, now};
 
 /// Permits that come back may let a waiter in.
 const NOTIFY: u64 = 1;
@@ -104,7 +102,7 @@ pub(super) struct Permits {
     /// The permits in use, above the flags. For a moment, a reader can make them exceed [`ALL`].
     state: AtomicU64,
     /// Made by the first waiter.
-    line: OnceLock<Arc<WatchedLine>>,
+    line: OnceLock<Arc<SharedLine>>,
 }
 
 impl Permits {
@@ -123,16 +121,39 @@ impl Permits {
     }
 
     /// Waits for the permits, and yields the `guard` that will [give them back](Self::give_back).
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub(super) fn take<F>(&self, request: Request, reason: WaitReason, guard: F) -> Take<'_, F> {
+        self.take_at(Location::caller(), request, reason, guard)
+    }
+
+    /// Like [`take`](Self::take), at a place in the user's source that an `async` block cannot track.
+    #[inline(always)]
+    pub(super) fn take_at<F>(
+        &self,
+        site: &'static Location<'static>,
+        request: Request,
+        reason: WaitReason,
+        guard: F,
+    ) -> Take<'_, F> {
         Take {
             permits: self,
             request,
             reason,
-            site: Location::caller(),
+            blocks: false,
+            site,
             guard,
             waiter: None,
+        }
+    }
+
+    /// Like [`take`](Self::take), for synchronous code.
+    #[track_caller]
+    pub(super) fn take_blocking(&self, request: Request, reason: WaitReason) {
+        if !self.try_take(request) {
+            let mut take = self.take(request, reason, || ());
+            take.blocks = true;
+            gosched_executor::block_on(take);
         }
     }
 
@@ -207,8 +228,8 @@ impl Permits {
         allowed
     }
 
-    fn line(&self) -> &Arc<WatchedLine> {
-        self.line.get_or_init(Arc::default)
+    fn line(&self) -> &Arc<SharedLine> {
+        self.line.get_or_init(SharedLine::new)
     }
 
     /// Lets a newcomer take its permits if the line, which is truer than the flags, allows it.
@@ -228,51 +249,53 @@ impl Permits {
         admitted
     }
 
-    /// Polls a request whose `waiter` is `None` unless it is in the line or has been called.
-    #[inline]
-    fn poll_take(&self, request: Request, waiter: Slot<'_>, waker: &Waker) -> Poll<()> {
-        if waiter.is_none() && self.take_at_once(request) {
-            return Poll::Ready(());
-        }
-        self.poll_in_line(request, waiter, waker)
-    }
-
+    /// Polls a request that has not had its permits at once. `slot` is `None` unless it is in the
+    /// line or has been called.
     #[cold]
-    fn poll_in_line(&self, request: Request, mut slot: Slot<'_>, waker: &Waker) -> Poll<()> {
+    fn poll_in_line(
+        &self,
+        request: Request,
+        blocks: bool,
+        mut slot: Slot<'_>,
+        waker: &Waker,
+    ) -> Poll<()> {
         let before = self.state.load(Relaxed);
-        let (waker, now) = (waker.clone(), now());
+        let (enlisted, now) = (Poller::enlist(waker), now());
         // A count that moved in that moment is in use on another core, which will soon let go.
         if slot.is_none() && self.state.load(Relaxed) != before {
             give_way();
         }
-        let mut line = self.line().lock();
+        let (shared, is_new) = (self.line(), slot.is_none());
+        let mut line = shared.lock();
         let taken = match slot.as_mut().as_pin_mut() {
             None => self.admit(&mut line, request),
             Some(waiter) if waiter.status() == Status::Queued => false,
             Some(waiter) => {
-                line.close_call(waiter.value());
+                // SAFETY: this is the waiter's only line.
+                unsafe { line.close_call(shared, waiter) };
                 self.grab(request.permits, 0, 0).is_ok()
             }
         };
         let _spare_waker = if taken {
             slot.set(None);
-            Some(waker)
+            Some(enlisted.1)
         } else {
-            if slot.is_none() {
-                slot.set(Some(Waiter::new(Ticket::new(request, now))));
+            if is_new {
+                slot.set(Some(Waiter::new(Ticket::new(request, blocks, now))));
             }
             let mut waiter = slot.as_pin_mut().expect("filled above");
-            if waiter.status() != Status::Queued {
+            let is_queued = waiter.status() == Status::Queued;
+            if !is_queued {
                 line.writers += request.writers();
             }
-            // SAFETY: this is the waiter's only list, and `Take` leaves it when dropped.
+            // SAFETY: this is the waiter's only line, and `Take` leaves it when dropped.
             unsafe {
-                if waiter.status() == Status::Done {
-                    waiter.as_mut().reset().pass_over();
-                    line.waiters.push_front(waiter.as_ref(), waker);
-                    None
+                if is_new || is_queued {
+                    line.waiters.push_for(waiter.as_ref(), enlisted)
                 } else {
-                    line.waiters.push(waiter.as_ref(), waker)
+                    waiter.as_mut().value().pass_over();
+                    line.waiters.push_front(waiter.as_ref(), enlisted);
+                    None
                 }
             }
         };
@@ -288,13 +311,15 @@ impl Permits {
     /// Takes a waiter that gives up out of the line, or passes its call on.
     #[cold]
     fn leave(&self, request: Request, waiter: Pin<&mut Waiter<Ticket>>) {
-        let mut line = self.line().lock();
-        // SAFETY: this is the waiter's only list.
+        let shared = self.line();
+        let mut line = shared.lock();
+        // SAFETY: this is the waiter's only line.
         let waker = unsafe { line.waiters.remove(&waiter) };
         if waker.is_some() {
             line.writers -= request.writers();
         }
-        line.close_call(waiter.value());
+        // SAFETY: as above.
+        unsafe { line.close_call(shared, waiter) };
         drop(line);
         self.notify();
     }
@@ -303,15 +328,16 @@ impl Permits {
     /// who is not in the line has been kept out.
     #[cold]
     fn settle(&self, now: Instant, refused: bool) {
-        let watched = self.line();
-        let mut watch = None;
+        let shared = self.line();
+        let mut timekeepers = Vec::new();
         wake_each(|| {
-            let mut line = watched.lock();
+            let mut line = shared.lock();
+            line.drop_overdue(shared);
             line.review(now);
             let mut state = self.state.load(Relaxed);
             loop {
                 if line.next_fits(ALL.saturating_sub(in_use(state))) {
-                    return line.call_next(now);
+                    return line.call_next(shared, now);
                 }
                 let flagged = in_use(state) << FLAG_BITS | line.flags();
                 // Even flags that do not change are swapped in, which proves the count current.
@@ -320,12 +346,10 @@ impl Permits {
                     Err(current) => state = current,
                 }
             }
-            watch = line.start_watch(refused);
+            timekeepers = shared.keep_time(line, now, refused);
             None
         });
-        if let Some(watch) = watch {
-            watched.arm(watch);
-        }
+        wake_each(|| timekeepers.pop());
     }
 }
 
@@ -337,6 +361,8 @@ pin_project! {
         permits: &'a Permits,
         request: Request,
         reason: WaitReason,
+        // Whether a thread waits for it and for nothing else, and so is sure to answer a call.
+        blocks: bool,
         site: &'static Location<'static>,
         guard: F,
         #[pin]
@@ -355,16 +381,13 @@ pin_project! {
 }
 
 impl<F> Take<'_, F> {
-    /// Names the wait's place in the user's source, which an `async` block cannot track.
-    pub(super) fn at(mut self, site: &'static Location<'static>) -> Self {
-        self.site = site;
-        self
-    }
-
     #[inline]
     fn poll_turn(self: Pin<&mut Self>, waker: &Waker) -> Poll<()> {
         let this = self.project();
-        this.permits.poll_take(*this.request, this.waiter, waker)
+        if this.waiter.is_none() && this.permits.take_at_once(*this.request) {
+            return Poll::Ready(());
+        }
+        (this.permits).poll_in_line(*this.request, *this.blocks, this.waiter, waker)
     }
 }
 
@@ -373,7 +396,10 @@ impl<F: Fn() -> G, G> Future for Take<'_, F> {
 
     #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<G> {
-        ready!(budget::spend(cx));
+        // A waiter has yielded, and must not miss its turn for the budget.
+        if self.waiter.is_none() {
+            ready!(budget::spend(cx));
+        }
         let turn = self.as_mut().poll_turn(cx.waker());
         if turn.is_pending() {
             wait::note(self.reason, self.site);

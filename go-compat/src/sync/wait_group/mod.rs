@@ -13,6 +13,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
 
+use gosched_executor::layer::is_too_large;
 use gosched_executor::wait::{self, WaitReason};
 use gosched_executor::{budget, go};
 use pin_project_lite::pin_project;
@@ -107,8 +108,12 @@ impl WaitGroup {
     /// Starts a goroutine that is counted until it has finished and its future is dropped.
     #[inline]
     #[track_caller]
-    pub fn go(&self, future: impl Future<Output = ()> + Send + 'static) {
-        go(self.counting(future));
+    pub fn go<F: Future<Output = ()> + Send + 'static>(&self, future: F) {
+        if const { is_too_large::<F>() } {
+            go(self.counting(Box::pin(future)));
+        } else {
+            go(self.counting(future));
+        }
     }
 
     /// Counts `future` until it is dropped.

@@ -1,22 +1,27 @@
 //! A first-come list of waiters that live inside the waiting futures.
 //!
-//! A [`Waiter`] belongs to its future, except while it is [`Status::Queued`]: then all of it
-//! belongs to whoever holds the list. The store that ends that status is the list's last touch, so
-//! a future that reads another status may use or free its waiter without taking the lock.
+//! A [`Waiter`] belongs to its future, except while it [is listed](Status::is_listed): then all of
+//! it belongs to whoever holds the list. The store that ends that is the list's last touch, so a
+//! future that reads another status may use or free its waiter without taking the lock.
 //!
 //! A waiter is pinned, so its memory stays valid if its future is forgotten. It must therefore
 //! *own* its value: what it only borrowed could be freed.
 #![allow(unsafe_code)]
+
+mod offered;
 
 use std::marker::PhantomPinned;
 use std::mem::{self, MaybeUninit};
 use std::pin::Pin;
 use std::ptr::{self, NonNull};
 use std::task::Waker;
-use std::{fmt, iter};
+use std::{array, fmt, iter};
 
-use super::claim::{Claim, Refusal};
-use crate::primitives::atomic::AtomicU8;
+use gosched_executor::wait::Poller;
+
+pub(super) use self::offered::{Offer, Offered};
+use super::claim::{Claim, Refusal, Win};
+use crate::primitives::atomic::AtomicU32;
 use crate::primitives::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::primitives::{UnsafeCell, const_fn};
 
@@ -25,20 +30,33 @@ use crate::primitives::{UnsafeCell, const_fn};
 pub(crate) enum Status {
     /// In no list.
     Idle,
-    /// In a list.
-    Queued,
     /// Completed by a peer, and so in no list.
     Done,
+    /// Waiting in a list.
+    Queued,
+    /// Woken to take a turn, and in the list of its [`Offers`](super::Offers) until it does.
+    Offered,
+}
+
+impl Status {
+    #[inline]
+    pub(crate) fn is_listed(self) -> bool {
+        matches!(self, Self::Queued | Self::Offered)
+    }
 }
 
 type Link<T> = Option<NonNull<Waiter<T>>>;
 
 /// One wait, with a value that its future and the list's holder pass to each other.
+// In this order, and with these sizes, or the compiler copies a block of zeros into each new one.
+#[repr(C)]
 pub(crate) struct Waiter<T> {
-    status: AtomicU8,
-    /// Initialised while queued. Most operations never wait, and should not pay to write it.
-    place: UnsafeCell<MaybeUninit<Place<T>>>,
+    status: AtomicU32,
+    /// How many turns it has let lapse. Only a list's holder uses it.
+    lapses: AtomicU32,
     value: UnsafeCell<T>,
+    /// Initialised while listed. Most operations never wait, and should not pay to write it.
+    place: UnsafeCell<MaybeUninit<Place<T>>>,
     _pinned: PhantomPinned,
 }
 
@@ -46,12 +64,15 @@ struct Place<T> {
     previous: Link<T>,
     next: Link<T>,
     owner: Owner,
+    poller: Poller,
 }
 
 /// Who is waiting.
 enum Owner {
     Future(Waker),
     Select(NonNull<Claim>),
+    /// It has been woken already.
+    Offered(Offer),
 }
 
 impl Owner {
@@ -59,7 +80,7 @@ impl Owner {
     fn into_waker(self) -> Option<Waker> {
         match self {
             Self::Future(waker) => Some(waker),
-            Self::Select(_) => None,
+            Self::Select(_) | Self::Offered(_) => None,
         }
     }
 }
@@ -73,7 +94,8 @@ impl<T> Waiter<T> {
     #[inline]
     pub(crate) fn new(value: T) -> Self {
         Self {
-            status: AtomicU8::new(Status::Idle as u8),
+            status: AtomicU32::new(Status::Idle as u32),
+            lapses: AtomicU32::new(0),
             place: UnsafeCell::new(MaybeUninit::uninit()),
             value: UnsafeCell::new(value),
             _pinned: PhantomPinned,
@@ -82,18 +104,19 @@ impl<T> Waiter<T> {
 
     #[inline]
     pub(crate) fn status(&self) -> Status {
-        // Acquires the waiter from `WaitList::unlink`.
+        // Acquires the waiter from `release`.
         match self.status.load(Acquire) {
-            status if status == Status::Idle as u8 => Status::Idle,
-            status if status == Status::Queued as u8 => Status::Queued,
-            _ => Status::Done,
+            status if status == Status::Idle as u32 => Status::Idle,
+            status if status == Status::Queued as u32 => Status::Queued,
+            status if status == Status::Done as u32 => Status::Done,
+            _ => Status::Offered,
         }
     }
 
-    /// The value of a waiter that is not queued.
+    /// The value of a waiter that is not listed.
     #[inline]
     pub(crate) fn value(self: Pin<&mut Self>) -> &mut T {
-        assert!(self.status() != Status::Queued, "the list owns the value");
+        assert!(!self.status().is_listed(), "the list owns the value");
         // SAFETY: no list has the waiter, and it is borrowed exclusively.
         self.value.with_mut(|value| unsafe { &mut *value })
     }
@@ -105,13 +128,26 @@ impl<T> Waiter<T> {
         (self.status() == Status::Idle).then(|| self.value.with_mut(|value| unsafe { &mut *value }))
     }
 
-    /// Makes a waiter that is not queued idle, and returns its value.
+    /// Makes a waiter that is not listed idle, and returns its value.
     #[inline]
     pub(crate) fn reset(self: Pin<&mut Self>) -> &mut T {
-        assert!(self.status() != Status::Queued, "the list owns the value");
-        self.status.store(Status::Idle as u8, Relaxed);
+        assert!(!self.status().is_listed(), "the list owns the value");
+        self.status.store(Status::Idle as u32, Relaxed);
         // SAFETY: no list has the waiter, and it is borrowed exclusively.
         self.value.with_mut(|value| unsafe { &mut *value })
+    }
+}
+
+impl<T> Waiter<T> {
+    /// Gives a waiter that has left its list back to its future, which may free it at once.
+    ///
+    /// # Safety
+    ///
+    /// Its status still says that it is listed.
+    #[inline]
+    unsafe fn release(waiter: NonNull<Self>, status: Status) {
+        // SAFETY: its future cannot have freed it. Release, with the Acquire in `status`.
+        unsafe { (*waiter.as_ptr()).status.store(status as u32, Release) };
     }
 }
 
@@ -151,17 +187,38 @@ impl<T> WaitList<T> {
     #[must_use = "drop the old waker after unlocking"]
     pub(crate) unsafe fn push(&mut self, waiter: Pin<&Waiter<T>>, waker: Waker) -> Option<Waker> {
         // SAFETY: the caller's promise.
-        unsafe { self.push_back(waiter, Owner::Future(waker)) }?.into_waker()
+        unsafe { self.push_for(waiter, (Poller::NOBODY, waker)) }
+    }
+
+    /// Like [`push`](Self::push), for a waiter that may be offered a turn.
+    ///
+    /// # Safety
+    ///
+    /// As for [`push`](Self::push), and the pair came from [`Poller::enlist`].
+    #[inline]
+    #[must_use = "drop the old waker after unlocking"]
+    pub(crate) unsafe fn push_for(
+        &mut self,
+        waiter: Pin<&Waiter<T>>,
+        (poller, waker): (Poller, Waker),
+    ) -> Option<Waker> {
+        // SAFETY: the caller's promise.
+        unsafe { self.push_back(waiter, Owner::Future(waker), poller) }?.into_waker()
     }
 
     /// Queues `waiter` first, because it has had its turn and could not use it.
     ///
     /// # Safety
     ///
-    /// As for [`push`](Self::push), and `waiter` is not queued.
-    pub(crate) unsafe fn push_front(&mut self, waiter: Pin<&Waiter<T>>, waker: Waker) {
+    /// As for [`push_for`](Self::push_for), and `waiter` is not listed.
+    pub(crate) unsafe fn push_front(
+        &mut self,
+        waiter: Pin<&Waiter<T>>,
+        (poller, waker): (Poller, Waker),
+    ) {
+        let (waiter, owner) = (waiter.get_ref().into(), Owner::Future(waker));
         // SAFETY: the caller's promise.
-        unsafe { self.link(waiter, None, self.first, Owner::Future(waker)) }
+        unsafe { self.link(waiter, None, self.first, owner, poller) }
     }
 
     /// Queues `waiter` as a case of the select that owns `claim`, unless it is queued.
@@ -173,7 +230,7 @@ impl<T> WaitList<T> {
     #[inline]
     pub(crate) unsafe fn push_case(&mut self, waiter: Pin<&Waiter<T>>, claim: &Claim) {
         // SAFETY: the caller's promise.
-        unsafe { self.push_back(waiter, Owner::Select(claim.into())) };
+        unsafe { self.push_back(waiter, Owner::Select(claim.into()), Poller::NOBODY) };
     }
 
     /// Takes `waiter` out if it is still queued, and returns its waker.
@@ -188,7 +245,11 @@ impl<T> WaitList<T> {
             return None;
         }
         // SAFETY: it is queued, and in no other list.
-        unsafe { self.unlink(waiter.into(), Status::Idle) }.into_waker()
+        unsafe {
+            let place = self.unlink(waiter.into());
+            Waiter::release(waiter.into(), Status::Idle);
+            place.owner.into_waker()
+        }
     }
 
     /// The value of the first waiter.
@@ -199,11 +260,21 @@ impl<T> WaitList<T> {
     }
 
     /// Completes the first waiter that can be: `fill` gets its value, and it becomes
-    /// [`Status::Done`].
+    /// [`Status::Done`]. What happened to it could be forgotten without harm.
     #[inline]
     #[must_use = "wake it after unlocking"]
     pub(crate) fn complete_first(&mut self, fill: impl FnOnce(&mut T)) -> Option<Waker> {
         self.complete_first_if(|_| true, fill)
+    }
+
+    /// Like [`complete_first`](Self::complete_first), for what cannot be taken back.
+    #[inline]
+    #[must_use = "wake it after unlocking"]
+    pub(crate) fn commit_first(&mut self, fill: impl FnOnce(&mut T)) -> Option<Waker> {
+        let (waiter, _, waker) = self.take_first(Win::Final, |_| true, fill)?;
+        // SAFETY: it has just left this list.
+        unsafe { Waiter::release(waiter, Status::Done) };
+        Some(waker)
     }
 
     /// Like [`complete_first`](Self::complete_first), but a waiter on the way that is not
@@ -215,6 +286,36 @@ impl<T> WaitList<T> {
         wanted: impl Fn(&T) -> bool,
         fill: impl FnOnce(&mut T),
     ) -> Option<Waker> {
+        let (waiter, _, waker) = self.take_first(Win::Revocable, wanted, fill)?;
+        // SAFETY: it has just left this list.
+        unsafe { Waiter::release(waiter, Status::Done) };
+        Some(waker)
+    }
+
+    /// Moves the first waiter that can be woken to the back of `offered`. `offer` is told who polls
+    /// it, while the waker still keeps that alive.
+    #[inline(always)]
+    pub(super) fn offer_first(
+        &mut self,
+        offered: &mut Self,
+        fill: impl FnOnce(&mut T),
+        offer: impl FnOnce(&mut Self, Poller) -> Offer,
+    ) -> Option<Waker> {
+        let (waiter, poller, waker) = self.take_first(Win::Revocable, |_| true, fill)?;
+        let owner = Owner::Offered(offer(offered, poller));
+        // SAFETY: it has just left this list, and its future still takes it to be listed.
+        unsafe { offered.link(waiter, offered.last, None, owner, poller) };
+        Some(waker)
+    }
+
+    /// Unlinks the first waiter that can be woken. The caller must give it another status.
+    #[inline(always)]
+    fn take_first(
+        &mut self,
+        win: Win,
+        wanted: impl Fn(&T) -> bool,
+        fill: impl FnOnce(&mut T),
+    ) -> Option<(NonNull<Waiter<T>>, Poller, Waker)> {
         let mut cursor = self.first;
         while let Some(waiter) = cursor {
             // SAFETY: `waiter` is in this list until it is unlinked, and a claim outlives its
@@ -225,16 +326,21 @@ impl<T> WaitList<T> {
                 cursor = place.next;
                 let won = match place.owner {
                     _ if !wanted => Err(Refusal::Decided),
-                    Owner::Select(claim) => claim.as_ref().win().map(Some),
-                    Owner::Future(_) => Ok(None),
+                    Owner::Select(claim) => claim.as_ref().win(win).map(Some),
+                    _ => Ok(None),
                 };
                 match won {
-                    Ok(selects_waker) => {
+                    Ok(select) => {
                         fill(self.value(waiter));
-                        let owner = self.unlink(waiter, Status::Done);
-                        return owner.into_waker().or(selects_waker);
+                        let Place { owner, poller, .. } = self.unlink(waiter);
+                        let (poller, waker) =
+                            owner.into_waker().map(|it| (poller, it)).or(select)?;
+                        return Some((waiter, poller, waker));
                     }
-                    Err(Refusal::Decided) => drop(self.unlink(waiter, Status::Idle)),
+                    Err(Refusal::Decided) => {
+                        self.unlink(waiter);
+                        Waiter::release(waiter, Status::Idle);
+                    }
                     Err(Refusal::Paused) => {}
                 }
             }
@@ -242,16 +348,38 @@ impl<T> WaitList<T> {
         None
     }
 
-    /// Whether some waiter could be completed, other than the cases of the select with `own`.
+    /// Takes the wakers of the waiters, which stay queued, unless there are more than `N`. Each must
+    /// be woken, and leaves another when it is polled. No select may be among them.
+    pub(crate) fn take_wakers<const N: usize>(&mut self) -> Option<[Option<Waker>; N]> {
+        (self.count_up_to(N + 1) <= N).then(|| {
+            let mut cursor = self.first;
+            array::from_fn(|_| {
+                // SAFETY: it is in this list.
+                let place = unsafe { self.place(cursor?) };
+                cursor = place.next;
+                mem::replace(&mut place.owner, Owner::Future(Waker::noop().clone())).into_waker()
+            })
+        })
+    }
+
+    pub(crate) fn count_up_to(&self, most: usize) -> usize {
+        self.places().take(most).count()
+    }
+
     #[inline]
-    pub(crate) fn has_peer(&self, own: Option<&Claim>) -> bool {
+    fn places(&self) -> impl Iterator<Item = &Place<T>> {
         let read = |waiter: NonNull<Waiter<T>>| {
             // SAFETY: the waiter is in this list, which is borrowed.
             unsafe { (waiter.as_ref().place).with(|place| (*place).assume_init_ref()) }
         };
-        let mut places = iter::successors(self.first.map(read), |place| place.next.map(read));
-        places.any(|place| match place.owner {
-            Owner::Future(_) => true,
+        iter::successors(self.first.map(read), move |place| place.next.map(read))
+    }
+
+    /// Whether some waiter could be completed, other than the cases of the select with `own`.
+    #[inline]
+    pub(crate) fn has_peer(&self, own: Option<&Claim>) -> bool {
+        self.places().any(|place| match place.owner {
+            Owner::Future(_) | Owner::Offered(_) => true,
             Owner::Select(claim) => {
                 // SAFETY: a claim outlives its queued waiters.
                 let claim = unsafe { claim.as_ref() };
@@ -284,56 +412,66 @@ impl<T> WaitList<T> {
     ///
     /// As for [`push`](Self::push).
     #[inline]
-    unsafe fn push_back(&mut self, waiter: Pin<&Waiter<T>>, owner: Owner) -> Option<Owner> {
+    unsafe fn push_back(
+        &mut self,
+        waiter: Pin<&Waiter<T>>,
+        owner: Owner,
+        poller: Poller,
+    ) -> Option<Owner> {
         if waiter.status() == Status::Queued {
             // SAFETY: it is queued, and in no other list.
             let place = unsafe { self.place(waiter.get_ref().into()) };
+            place.poller = poller;
             return Some(mem::replace(&mut place.owner, owner));
         }
         // SAFETY: the caller's promise.
-        unsafe { self.link(waiter, self.last, None, owner) };
+        unsafe { self.link(waiter.get_ref().into(), self.last, None, owner, poller) };
         None
     }
 
     /// # Safety
     ///
-    /// As for [`push_front`](Self::push_front), and `previous` and `next` are adjacent here.
+    /// `waiter` is pinned, is in no list and is not dropped while it is in this one, and `previous`
+    /// and `next` are adjacent here.
     #[inline]
     unsafe fn link(
         &mut self,
-        waiter: Pin<&Waiter<T>>,
+        waiter: NonNull<Waiter<T>>,
         previous: Link<T>,
         next: Link<T>,
         owner: Owner,
+        poller: Poller,
     ) {
-        let new = Some(NonNull::from(waiter.get_ref()));
+        let status = match owner {
+            Owner::Offered(_) => Status::Offered,
+            _ => Status::Queued,
+        };
         let place = MaybeUninit::new(Place {
             previous,
             next,
             owner,
+            poller,
         });
-        waiter.status.store(Status::Queued as u8, Relaxed);
         // SAFETY: the waiter now belongs to this list, as its neighbours do.
         unsafe {
-            waiter.place.with_mut(|slot| *slot = place);
-            *self.after(previous) = new;
-            *self.before(next) = new;
+            waiter.as_ref().status.store(status as u32, Relaxed);
+            waiter.as_ref().place.with_mut(|slot| *slot = place);
+            *self.after(previous) = Some(waiter);
+            *self.before(next) = Some(waiter);
         }
     }
 
     /// # Safety
     ///
-    /// `waiter` is in this list. It may be freed as soon as this returns.
+    /// `waiter` is in this list. The caller gives it another status.
     #[inline]
-    unsafe fn unlink(&mut self, waiter: NonNull<Waiter<T>>, status: Status) -> Owner {
+    unsafe fn unlink(&mut self, waiter: NonNull<Waiter<T>>) -> Place<T> {
         // SAFETY: the waiter and its neighbours are in this list. Its place is not read again.
         unsafe {
             let place = ptr::read(self.place(waiter));
             *self.after(place.previous) = place.next;
             *self.before(place.next) = place.previous;
-            // Releases the waiter to `Waiter::status`.
-            (*waiter.as_ptr()).status.store(status as u8, Release);
-            place.owner
+            place
         }
     }
 

@@ -1,0 +1,106 @@
+//! A [`WaitList`] whose waiters have all been offered a turn.
+
+use std::ptr::{self, NonNull};
+
+use gosched_executor::wait::Poller;
+
+use super::{Link, Owner, Status, WaitList, Waiter};
+use crate::primitives::atomic::Ordering::Relaxed;
+
+/// What is known of a turn that has been offered and not taken.
+#[derive(Clone, Copy, Default)]
+pub(in crate::wait) struct Offer {
+    /// Whether its host's slot links to the source.
+    pub(in crate::wait) is_linked: bool,
+    /// How many of its host's polls have ended, and how many ticks of the clock have passed.
+    pub(in crate::wait) polls: u16,
+    pub(in crate::wait) ticks: u16,
+    pub(in crate::wait) is_overdue: bool,
+}
+
+/// An offered waiter, for the holder of its list.
+pub(in crate::wait) struct Offered<'a, T> {
+    pub(in crate::wait) offer: &'a mut Offer,
+    pub(in crate::wait) poller: Poller,
+    pub(in crate::wait) lapses: u32,
+    pub(in crate::wait) value: &'a mut T,
+}
+
+impl<T> WaitList<T> {
+    #[inline]
+    pub(in crate::wait) fn first_offered(&mut self) -> Option<Offered<'_, T>> {
+        self.offered(self.first)
+    }
+
+    #[inline]
+    pub(in crate::wait) fn last_offered(&mut self) -> Option<Offered<'_, T>> {
+        self.offered(self.last)
+    }
+
+    #[inline]
+    pub(in crate::wait) fn begins_with(&self, waiter: &Waiter<T>) -> bool {
+        (self.first).is_some_and(|first| ptr::eq(first.as_ptr(), waiter))
+    }
+
+    /// Makes `waiter` idle, after `close` has seen it.
+    ///
+    /// # Safety
+    ///
+    /// It is in this list.
+    #[inline(always)]
+    pub(in crate::wait) unsafe fn remove_offered(
+        &mut self,
+        waiter: &Waiter<T>,
+        close: impl FnOnce(Offered<'_, T>),
+    ) {
+        let waiter = NonNull::from(waiter);
+        self.offered(Some(waiter)).map(close);
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.unlink(waiter);
+            Waiter::release(waiter, Status::Idle);
+        }
+    }
+
+    /// Shows the first `count` waiters to `lapses`. Those for which it says so become idle.
+    pub(in crate::wait) fn remove_lapsed(
+        &mut self,
+        count: usize,
+        mut lapses: impl FnMut(Offered<'_, T>) -> bool,
+    ) {
+        let mut cursor = self.first;
+        for _ in 0..count {
+            let Some(waiter) = cursor else { return };
+            // SAFETY: it is in this list until it is unlinked.
+            unsafe {
+                cursor = self.place(waiter).next;
+                if self.offered(Some(waiter)).is_some_and(&mut lapses) {
+                    let count = &waiter.as_ref().lapses;
+                    count.store(count.load(Relaxed).saturating_add(1), Relaxed);
+                    self.unlink(waiter);
+                    Waiter::release(waiter, Status::Idle);
+                }
+            }
+        }
+    }
+
+    /// `waiter` is one of this list's links.
+    #[inline(always)]
+    fn offered(&mut self, waiter: Link<T>) -> Option<Offered<'_, T>> {
+        // SAFETY: a listed waiter is alive and belongs to the list, and its cells are distinct.
+        let (waiter, place, value) = unsafe {
+            let waiter = waiter?.as_ref();
+            let place = waiter.place.with_mut(|place| (*place).assume_init_mut());
+            (waiter, place, waiter.value.with_mut(|value| &mut *value))
+        };
+        let Owner::Offered(offer) = &mut place.owner else {
+            return None;
+        };
+        Some(Offered {
+            offer,
+            poller: place.poller,
+            lapses: waiter.lapses.load(Relaxed),
+            value,
+        })
+    }
+}

@@ -1,0 +1,236 @@
+//! A future that is no longer polled costs nobody a message, a permit or a signal.
+
+use std::future::pending;
+use std::sync::Arc;
+
+use futures::stream::{self, FuturesUnordered};
+use futures::{FutureExt, StreamExt};
+use gosched::chan::{Receiver, TrySendError};
+use gosched::sync::{Cond, Mutex, Once, RwLock, Semaphore, WaitGroup};
+use gosched::{block_on, chan, go, select, spawn, time, yield_now};
+use testkit::{on_each_runtime, wait_until};
+
+use crate::{MS, on_each_host, shelve};
+
+async fn drain(rx: &Receiver<u32>) -> Vec<u32> {
+    let mut values = Vec::new();
+    while let Some(value) = rx.recv().await {
+        values.push(value);
+    }
+    values
+}
+
+#[test]
+fn a_goroutine_that_has_shelved_receives_gets_every_value_in_order_and_then_the_close() {
+    on_each_host(|| async {
+        for (capacity, sends_first) in [(0, false), (1, false), (8, false), (8, true)] {
+            let (tx, rx) = chan(capacity);
+            let mut set = FuturesUnordered::from_iter([rx.recv()]);
+            let _shelved = (
+                shelve(rx.recv()).await,
+                shelve(async {
+                    select! { n = rx.recv() => n }
+                })
+                .await,
+                shelve(set.next()).await,
+            );
+            if sends_first {
+                (1..=6).for_each(|n| tx.try_send(n).unwrap());
+                drop(tx);
+            } else {
+                go(stream::iter(1..=6).map(Ok).forward(tx).map(Result::unwrap));
+            }
+            assert_eq!(drain(&rx).await, [1, 2, 3, 4, 5, 6]);
+        }
+    });
+}
+
+#[test]
+fn every_way_to_receive_finds_the_value_of_a_shelved_receive() {
+    on_each_host(|| async {
+        let (tx, rx) = chan(0);
+        for n in 0..5 {
+            let _shelved = shelve(rx.recv()).await;
+            tx.try_send(n).unwrap();
+            let mut batch = Vec::new();
+            let received = match n {
+                0 => rx.try_recv().ok(),
+                1 => rx.recv_blocking(),
+                2 => rx.clone().next().await,
+                3 => select! { value = rx.recv() => value },
+                _ => (rx.recv_many(&mut batch, 9).await, batch.pop()).1,
+            };
+            assert_eq!(received, Some(n));
+        }
+    });
+}
+
+#[test]
+fn a_value_passes_to_another_goroutine_and_the_shelved_receive_can_go_on() {
+    on_each_host(|| async {
+        let (tx, rx) = chan(0);
+        let other = rx.clone();
+        let plain = shelve(rx.recv()).await;
+        let selecting = shelve(async {
+            select! { n = rx.recv() => n }
+        })
+        .await;
+        let receiver = spawn(async move { other.recv().await });
+        tx.try_send(1).unwrap();
+        assert_eq!(receiver.await.unwrap(), Some(1));
+        go(async move { _ = futures::join!(tx.send(2), tx.send(2)) });
+        assert_eq!((plain.await, selecting.await), (Some(2), Some(2)));
+    });
+}
+
+#[test]
+fn a_receive_that_outlives_its_goroutine_holds_nothing() {
+    on_each_host(|| async {
+        let (tx, rx) = chan(0);
+        let other = rx.clone();
+        let orphan = spawn(shelve(async move { other.recv().await }));
+        let orphan = orphan.await.unwrap();
+        tx.try_send(1).unwrap();
+        assert_eq!(rx.try_recv(), Ok(1));
+        assert_eq!(tx.try_send(2), Err(TrySendError::Full(2)));
+        drop(tx);
+        assert_eq!(orphan.await, None);
+    });
+}
+
+#[test]
+fn a_forgotten_receive_may_hold_a_value_when_its_channel_goes() {
+    on_each_host(|| async {
+        let ends = [(); 2].map(|()| chan(0));
+        for (tx, rx) in &ends {
+            std::mem::forget(shelve(rx.recv()).await);
+            tx.try_send(()).unwrap();
+        }
+        drop(ends);
+        // Its host now has a note of one channel that is gone, and had a link to another.
+        time::sleep(MS).await;
+    });
+}
+
+#[test]
+fn a_goroutine_that_waits_in_block_on_holds_up_no_value_and_no_lock() {
+    on_each_host(|| async {
+        let ((tx, rx), lock) = (chan(0), Mutex::new(()));
+        let guard = lock.lock().await;
+        let _shelved = (shelve(rx.recv()).await, shelve(lock.lock()).await);
+        go(async move { tx.send(1).await.unwrap() });
+        assert_eq!(rx.recv_blocking(), Some(1));
+        block_on(async {
+            time::sleep(2 * MS).await;
+            drop(guard);
+            drop(lock.lock().await);
+        });
+    });
+}
+
+#[test]
+fn a_goroutine_that_is_stuck_in_a_poll_holds_up_no_lock() {
+    on_each_runtime(|| async {
+        let lock = Arc::new(Mutex::new(()));
+        let guard = lock.clone().lock_owned().await;
+        let _shelved = shelve(lock.lock()).await;
+        let behind = lock.clone();
+        let behind = spawn(async move {
+            let waiting = shelve(behind.lock()).await;
+            drop(guard);
+            drop(waiting.await);
+        });
+        wait_until(|| behind.is_finished());
+    });
+}
+
+#[test]
+fn a_free_lock_is_had_at_once_behind_a_thousand_shelved_waiters() {
+    on_each_host(|| async {
+        let (mutex, rw_lock, semaphore) = (Mutex::new(()), RwLock::new(()), Semaphore::new(2));
+        let once = Once::new();
+        let held = (
+            mutex.lock().await,
+            rw_lock.write().await,
+            semaphore.acquire(2).await,
+            shelve(once.call(pending())).await,
+        );
+        let take = async |n: usize| match n % 4 {
+            0 => drop(mutex.lock().await),
+            1 => drop(rw_lock.write().await),
+            2 => drop(semaphore.acquire(1).await),
+            _ => once.call(async {}).await,
+        };
+        let mut set: FuturesUnordered<_> = (0..4000).map(take).collect();
+        assert!(time::timeout(2 * MS, set.next()).await.is_err());
+        drop(held);
+        drop((
+            rw_lock.read().await,
+            take(0).await,
+            take(2).await,
+            take(3).await,
+        ));
+        assert_eq!(set.count().await, 4000);
+    });
+}
+
+#[test]
+fn a_free_lock_is_had_at_once_behind_a_thousand_goroutines_that_have_shelved_theirs() {
+    on_each_host(|| async {
+        let (lock, shelved) = (Arc::new(Mutex::new(())), WaitGroup::new());
+        let guard = lock.lock().await;
+        shelved.add(1000);
+        let start = |_| {
+            let (lock, shelved) = (lock.clone(), shelved.clone());
+            spawn(async move {
+                let _shelved = shelve(lock.lock()).await;
+                shelved.done();
+                pending::<()>().await;
+            })
+        };
+        let goroutines: Vec<_> = (0..1000).map(start).collect();
+        shelved.wait().await;
+        let behind = shelve(lock.lock()).await;
+        time::sleep(2 * MS).await;
+        drop(guard);
+        drop(behind.await);
+        goroutines.iter().for_each(|it| it.abort());
+    });
+}
+
+#[test]
+fn a_signal_passes_a_shelved_waiter_which_keeps_it_too() {
+    on_each_host(|| async {
+        let (mutex, cond) = (Mutex::new(()), Cond::new());
+        let first = shelve(cond.wait(mutex.lock().await)).await;
+        let second = shelve(cond.wait(mutex.lock().await)).await;
+        cond.signal();
+        drop(second.await);
+        drop(first.await);
+    });
+}
+
+/// `FuturesUnordered` polls only two futures that yield before it yields itself.
+#[test]
+fn a_waiter_that_is_slow_to_be_polled_gets_the_lock_in_the_end() {
+    on_each_runtime(|| async {
+        let lock = Arc::new(Mutex::new(()));
+        let hogs = [(); 2].map(|()| {
+            let lock = lock.clone();
+            spawn(async move {
+                loop {
+                    let _held = lock.lock().await;
+                    time::sleep(MS / 4).await;
+                }
+            })
+        });
+        let work = async |n| match n {
+            0 => (time::sleep(MS).await, drop(lock.lock().await)).1,
+            _ => loop {
+                yield_now().await;
+            },
+        };
+        FuturesUnordered::from_iter((0..100).map(work)).next().await;
+        hogs.iter().for_each(|it| it.abort());
+    });
+}

@@ -1,0 +1,97 @@
+//! An operation that is reported as timed out, cancelled or lost did not happen.
+//!
+//! A peer acts at the worst moment: just after the operation has been polled, from inside that poll.
+
+use std::future::poll_fn;
+use std::pin::pin;
+use std::task::Poll;
+use std::time::Duration;
+
+use gosched::chan::{Receiver, Sender};
+use gosched::context::Context;
+use gosched::{chan, select, spawn, time};
+use testkit::on_each_runtime;
+
+use crate::{MS, on_each_host, shelve};
+
+/// Whether each way of giving up at once says that `future` has finished.
+async fn gives_up(way: usize, future: impl Future) -> bool {
+    let (ctx, cancel) = Context::background().with_cancel();
+    let mut future = pin!(future);
+    // The limit is reached during the future's first poll.
+    let future = poll_fn(|cx| (future.as_mut().poll(cx), cancel.cancel()).0);
+    match way {
+        0 => time::timeout(Duration::ZERO, future).await.is_ok(),
+        1 => ctx.run(future).await.is_ok(),
+        _ => select! { _ = future => true, _ = ctx.done() => false },
+    }
+}
+
+/// Polls `future`, and whenever that is pending, calls `peer`.
+fn with_peer<F: Future>(future: F, mut peer: impl FnMut()) -> impl Future<Output = F::Output> {
+    let mut future = Box::pin(future);
+    poll_fn(move |cx| match future.as_mut().poll(cx) {
+        Poll::Pending => (peer(), Poll::Pending).1,
+        ready => ready,
+    })
+}
+
+async fn send(tx: &Sender<u32>, in_select: bool) {
+    match in_select {
+        true => select! { sent = tx.send(1) => sent.unwrap() },
+        false => tx.send(1).await.unwrap(),
+    }
+}
+
+async fn receive(rx: &Receiver<u32>, in_select: bool) {
+    match in_select {
+        true => select! { _ = rx.recv() => {} },
+        false => _ = rx.recv().await,
+    }
+}
+
+#[test]
+fn an_operation_is_reported_if_and_only_if_its_peer_saw_it() {
+    on_each_host(|| async {
+        for (way, in_select) in (0..3).flat_map(|way| [(way, false), (way, true)]) {
+            let ((tx, rx), mut taken, mut given) = (chan(0), false, false);
+            let sending = with_peer(send(&tx, in_select), || taken |= rx.try_recv().is_ok());
+            assert_eq!(gives_up(way, sending).await, taken);
+            let receiving = with_peer(receive(&rx, in_select), || given |= tx.try_send(1).is_ok());
+            assert_eq!(gives_up(way, receiving).await, given);
+        }
+    });
+}
+
+#[test]
+fn an_operation_that_is_kept_after_giving_up_waits_only_when_it_is_polled_again() {
+    on_each_host(|| async {
+        for (way, in_select) in (0..3).flat_map(|way| [(way, false), (way, true)]) {
+            let (tx, rx) = chan(0);
+            let mut sending = shelve(send(&tx, in_select)).await;
+            assert!(!gives_up(way, &mut sending).await && rx.try_recv().is_err());
+            let mut receiving = shelve(receive(&rx, in_select)).await;
+            assert!(!gives_up(way, &mut receiving).await && tx.try_send(1).is_err());
+            futures::join!(sending, receiving);
+        }
+    });
+}
+
+#[test]
+fn a_send_that_is_tried_again_after_each_timeout_arrives_once() {
+    on_each_runtime(|| async {
+        let (tx, rx) = chan(1);
+        let receiver = spawn(async move {
+            for expected in 0..1000_u32 {
+                assert_eq!(rx.recv().await, Some(expected));
+                time::sleep(MS * (expected % 40) / 1000).await;
+            }
+            assert_eq!(rx.recv().await, None);
+        });
+        for n in 0..1000 {
+            while time::timeout(MS / 50, tx.send(n)).await.is_err() {}
+        }
+        drop(tx);
+        receiver.await.unwrap();
+    });
+}
