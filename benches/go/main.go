@@ -44,6 +44,7 @@ var workloads = map[string]func(job) float64{
 	"spawn-blocking":             spawnAndJoin,
 	"block-in-place":             blockInPlace,
 	"compute":                    compute,
+	"quicksort":                  quicksort,
 	"convoy":                     convoy,
 	"surprise":                   onGoroutine(surprise),
 	"pipeline":                   pipeline,

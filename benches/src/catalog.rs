@@ -192,6 +192,9 @@ fn operations() -> Vec<Row> {
             .size(1_000_000).with("each", 10).with("sleep", 1000).aim(OPERATION_TARGETS),
         Row::new("block-in-place", "ns", "Announce a call that returns at once")
             .size(500_000).aim(AHEAD),
+        Row::new("quicksort", "ms", "Sort 20 million values, dividing with `scope` down to 2,000")
+            .size(20_000_000).with("leaf", 2000).among(&["gosched", "rayon", "go"]).limit(20)
+            .aim(&[Times(1.0 / 1.25, One("rayon")), Times(1.0, One("go"))]),
     ]
 }
 

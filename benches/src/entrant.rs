@@ -82,6 +82,7 @@ pub static ENTRANTS: &[Entrant] = &[
         "crossfire",
         cargo("entrants/crossfire", "crossfire-entrant"),
     ),
+    rival("rayon", cargo("entrants/rayon", "rayon-entrant")),
     Entrant {
         role: Role::Reference,
         offloads: true,

@@ -20,13 +20,14 @@ use crate::table::{self, Table};
 
 const CHART: &str = "benchmarks.svg";
 const LATENCY_CHART: &str = "latency.svg";
-const CRATES: [&str; 7] = [
+const CRATES: [&str; 8] = [
     "tokio",
     "tokio-util",
     "smol",
     "async-executor",
     "kanal",
     "crossfire",
+    "rayon",
     "hyper",
 ];
 

@@ -13,6 +13,7 @@ pub mod growth;
 pub mod net;
 pub mod process;
 pub mod service;
+pub mod sort;
 pub mod sync;
 pub mod tasks;
 pub mod timers;

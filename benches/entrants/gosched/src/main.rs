@@ -4,6 +4,7 @@
 mod alike;
 mod growth;
 mod scheduler;
+mod sort;
 
 use gosched as library;
 use gosched_entrant::Gosched as Entrant;
@@ -23,6 +24,7 @@ fn main() {
         channels::many_to_many::<_, Entrant>,
         channels::select::<_, Entrant>,
         channels::oneshot,
+        sort::run,
         sync::locks,
         sync::wait_groups,
         sync::contexts,
