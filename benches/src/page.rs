@@ -1,5 +1,6 @@
 //! `docs/benchmarks.md`.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::Path;
 use std::{env, fs, thread};
@@ -119,7 +120,11 @@ fn page(options: &Options, charts: &str, all: &[Standing], growths: &[Growth]) -
             Table::new(&["Row", "Rival ahead", "Targets missed"], losses)
         )?;
     }
-    writeln!(page, "## Hardware and versions\n\n{}", setting(options)?)?;
+    writeln!(
+        page,
+        "## Hardware and versions\n\n{}",
+        setting(options, all, growths)?
+    )?;
     Ok(page + include_str!("method.md"))
 }
 
@@ -147,7 +152,7 @@ fn loss(standing: &Standing, all: &[Standing]) -> Option<Vec<String>> {
     lost.then(|| vec![standing.row.name.clone(), ahead, missed.join("; ")])
 }
 
-fn setting(options: &Options) -> Result<Table> {
+fn setting(options: &Options, all: &[Standing], growths: &[Growth]) -> Result<Table> {
     let processors = fs::read_to_string("/proc/cpuinfo")?;
     let model = processors
         .lines()
@@ -173,12 +178,12 @@ fn setting(options: &Options) -> Result<Table> {
         version_of("rustc", "--version"),
         version_of("go", "version"),
     ];
-    let Options {
-        runs,
-        workers,
-        scale,
-        ..
-    } = options;
+    let Options { workers, scale, .. } = options;
+    let entries = (all.iter().flat_map(|standing| &standing.entries))
+        .chain(growths.iter().flat_map(Growth::entries));
+    let finished = entries.filter(|entry| entry.setback().is_none());
+    let counts: BTreeSet<_> = finished.map(|entry| entry.runs.len()).collect();
+    let runs = Vec::from_iter(counts.iter().map(usize::to_string)).join(" or ");
     let lines = [
         [
             "CPU".into(),

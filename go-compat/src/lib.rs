@@ -15,7 +15,7 @@
 //!         let tx = tx.clone();
 //!         workers.go(async move {
 //!             std::thread::sleep(Duration::from_millis(10)); // stalls nobody else
-//!             _ = tx.send(id).await; // fails only if nobody is listening
+//!             tx.send(id).await.ok(); // fails only if nobody is listening
 //!         });
 //!     }
 //!     go(async move {

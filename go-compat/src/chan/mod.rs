@@ -7,7 +7,7 @@
 //!     let (tx, rx) = chan::<u32>(0);
 //!     go(async move {
 //!         for n in 1..=3 {
-//!             _ = tx.send(n).await;
+//!             tx.send(n).await.ok();
 //!         }
 //!         // Dropping the last sender closes the channel.
 //!     });
