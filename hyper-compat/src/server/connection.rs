@@ -2,6 +2,7 @@
 
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use gosched::io::{AsyncRead, AsyncWrite};
 use gosched::sync::Permit;
@@ -15,6 +16,8 @@ use crate::Io;
 pub(super) struct Connection<P> {
     pub(super) server: Arc<Running>,
     pub(super) peer: P,
+    /// How many handlers are still running for requests that were cancelled.
+    pub(super) orphans: AtomicUsize,
     _permit: Permit,
 }
 
@@ -23,6 +26,7 @@ impl<P: Clone + Send + Sync + 'static> Connection<P> {
         Arc::new(Self {
             server,
             peer,
+            orphans: AtomicUsize::new(0),
             _permit: permit,
         })
     }

@@ -119,7 +119,8 @@ impl Server {
     /// How long a handler may go on after its client has gone, before it is dropped. The default
     /// is 30 s.
     ///
-    /// Go never stops a handler, and hyper by itself drops one at once.
+    /// Go never stops a handler, and hyper by itself drops one at once. While an HTTP/2
+    /// connection has 200 such handlers, its new requests get status 503.
     pub fn orphan_timeout(mut self, timeout: Duration) -> Self {
         self.orphan_timeout = timeout;
         self

@@ -11,6 +11,7 @@ use std::convert::Infallible;
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::{self, Poll, ready};
 
 use gosched::context::{CancelGuard, Context};
@@ -23,15 +24,22 @@ use tower_service::Service;
 use super::connection::Connection;
 use crate::BoxError;
 
+/// A connection with this many orphans, which are handlers whose requests were cancelled, gets no
+/// more. Otherwise an HTTP/2 client could start them without limit, by resetting each stream at
+/// once. It is hyper's limit on open streams.
+const MAX_ORPHANS: usize = 200;
+
+/// A response, or the status to send in its place.
+type Outcome<B> = Result<Response<B>, StatusCode>;
+
 /// A tower service that can be served, under a shorter name.
 pub(super) trait Handler: Clone + Send + 'static {
     type Body: Body<Data: Send, Error: Into<BoxError>> + Send + 'static;
 
-    /// The response, or `None` after an error has been logged.
     fn handle(
         self,
         request: Request<Incoming>,
-    ) -> impl Future<Output = Option<Response<Self::Body>>> + Send + 'static;
+    ) -> impl Future<Output = Outcome<Self::Body>> + Send + 'static;
 }
 
 impl<S, B> Handler for S
@@ -43,17 +51,20 @@ where
 {
     type Body = B;
 
-    async fn handle(mut self, request: Request<Incoming>) -> Option<Response<B>> {
-        let log = |error: S::Error| tracing::error!(error = error.into(), "a request failed");
-        poll_fn(|cx| self.poll_ready(cx)).await.map_err(log).ok()?;
-        self.call(request).await.map_err(log).ok()
+    async fn handle(mut self, request: Request<Incoming>) -> Outcome<B> {
+        let log = |error: S::Error| {
+            tracing::error!(error = error.into(), "a request failed");
+            StatusCode::INTERNAL_SERVER_ERROR
+        };
+        poll_fn(|cx| self.poll_ready(cx)).await.map_err(log)?;
+        self.call(request).await.map_err(log)
     }
 }
 
 /// A request whose handler has started, as the future of its response.
 pub(super) struct InFlight<B: Send + 'static, P: Send + Sync + 'static> {
     /// The handler and the guard of its context, until there is a response.
-    running: Option<(JoinHandle<Option<Response<B>>>, CancelGuard)>,
+    running: Option<(JoinHandle<Outcome<B>>, CancelGuard)>,
     connection: Arc<Connection<P>>,
 }
 
@@ -67,8 +78,13 @@ impl<B: Send, P: Clone + Send + Sync> InFlight<B, P> {
         let cancel = cancel.on_drop();
         request.extensions_mut().insert::<Context>(ctx);
         request.extensions_mut().insert(connection.peer.clone());
+        let goroutine = if connection.orphans.load(Relaxed) < MAX_ORPHANS {
+            gosched::spawn(handler.handle(request))
+        } else {
+            gosched::spawn(async { Err(StatusCode::SERVICE_UNAVAILABLE) })
+        };
         Self {
-            running: Some((gosched::spawn(handler.handle(request)), cancel)),
+            running: Some((goroutine, cancel)),
             connection,
         }
     }
@@ -82,9 +98,10 @@ impl<B: Send, P: Send + Sync> Future for InFlight<B, P> {
         let outcome = ready!(Pin::new(handler).poll(cx));
         let (_, cancel) = self.running.take().expect("seen above");
         let response = match outcome {
-            Ok(Some(response)) => response.map(Some),
-            // An error has been logged, and a panic has been printed by its hook.
-            Ok(None) | Err(_) => internal_error(),
+            Ok(Ok(response)) => response.map(Some),
+            Ok(Err(status)) => empty(status),
+            // The panic hook has printed it.
+            Err(_) => empty(StatusCode::INTERNAL_SERVER_ERROR),
         };
         Poll::Ready(Ok(response.map(|body| Reply { body, cancel })))
     }
@@ -93,6 +110,7 @@ impl<B: Send, P: Send + Sync> Future for InFlight<B, P> {
 impl<B: Send, P: Send + Sync> Drop for InFlight<B, P> {
     fn drop(&mut self) {
         if let Some((orphan, cancel)) = self.running.take() {
+            self.connection.orphans.fetch_add(1, Relaxed);
             drop(cancel);
             gosched::spawn(see_out(orphan, self.connection.clone()));
         }
@@ -108,11 +126,12 @@ async fn see_out<T, P>(mut orphan: JoinHandle<T>, connection: Arc<Connection<P>>
         orphan.abort();
         _ = orphan.await;
     }
+    connection.orphans.fetch_sub(1, Relaxed);
 }
 
-fn internal_error<B>() -> Response<Option<B>> {
+fn empty<B>(status: StatusCode) -> Response<Option<B>> {
     let mut response = Response::new(None);
-    *response.status_mut() = StatusCode::INTERNAL_SERVER_ERROR;
+    *response.status_mut() = status;
     response
 }
 

@@ -48,6 +48,33 @@ fn a_handler_that_blocks_its_thread_sees_its_client_go() {
 }
 
 #[test]
+fn cancelled_requests_cannot_pile_up_handlers() {
+    run(async {
+        let ((report, reports), (open, gate)) = (chan(0), chan::<()>(0));
+        let stubborn = async move |Extension(ctx): Extension<Context>| {
+            report.send(ctx).await.ok();
+            gate.recv().await;
+        };
+        let server = Served::start(routes().route("/stubborn", get(stubborn))).await;
+        let (client, url) = (Client::new(), server.url("/stubborn"));
+        for _ in 0..200 {
+            let ctx = select! {
+                response = fetch(&client, Version::HTTP_2, &url) => panic!("{response:?}"),
+                ctx = reports.recv() => ctx.unwrap(),
+            };
+            ctx.done().await;
+        }
+
+        let url = server.url("/");
+        assert_eq!(fetch(&client, Version::HTTP_2, &url).await.status(), 503);
+        let other = fetch(&Client::new(), Version::HTTP_2, &url).await;
+        assert_eq!(other.status(), 200);
+        drop(open);
+        while fetch(&client, Version::HTTP_2, &url).await.status() != 200 {}
+    });
+}
+
+#[test]
 fn it_lasts_until_the_body_has_ended_or_the_client_has_gone() {
     run(async {
         let (publish, responses) = chan(1);

@@ -27,9 +27,10 @@ fn requests_in_flight_end_and_idle_connections_close() {
         let (mut silent, mut idle) = (server.connect().await, server.connect().await);
         send_get(&mut idle, "/").await;
         read_until(&mut idle, "HTTP/1.1 0").await;
-        let answers = VERSIONS.map(|version| {
+        let answers = ["--http1.1", "--http2-prior-knowledge"].map(|version| {
             let url = server.url("/slow");
-            spawn(async move { text(&Client::new(), version, &url).await })
+            // hyper's client can fail an HTTP/2 request if the shutdown comes just as it is sent.
+            spawn(async move { curl(&[version, &url]).await })
         });
         let gates = [gates.recv().await, gates.recv().await];
 
