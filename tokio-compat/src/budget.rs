@@ -16,36 +16,30 @@ use std::pin::{Pin, pin};
 use std::sync::LazyLock;
 use std::task::{Context, Poll, Waker, ready};
 
-use pin_project_lite::pin_project;
 use upstream::task::coop::{RestoreOnPending, poll_proceed, unconstrained};
 
 use crate::scoped;
 
 thread_local! {
     static RECEIPT: Cell<Option<ManuallyDrop<RestoreOnPending>>> = const { Cell::new(None) };
-    /// Whether a task is being polled, as opposed to a plain goroutine.
-    static IN_TASK: Cell<bool> = const { Cell::new(false) };
+    /// The address behind the waker of the task that is being polled. Zero in a plain goroutine.
+    static TASK_WAKER: Cell<usize> = const { Cell::new(0) };
 }
 
-pin_project! {
-    /// The future of a task, or of a call to `block_on`.
-    pub(crate) struct Budgeted<F> {
-        #[pin]
-        pub(crate) future: F,
-    }
+/// Polls the future of a task, or of a call to `block_on`, on a full budget.
+#[inline]
+pub(crate) fn poll_task<F: Future>(future: Pin<&mut F>, cx: &mut Context<'_>) -> Poll<F::Output> {
+    let _in_task = scoped::set(&TASK_WAKER, cx.waker().data().addr());
+    lifted(|| {
+        refill();
+        future.poll(cx)
+    })
 }
 
-impl<F: Future> Future for Budgeted<F> {
-    type Output = F::Output;
-
-    #[inline]
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
-        let _in_task = scoped::set(&IN_TASK, true);
-        lifted(|| {
-            refill();
-            self.project().future.poll(cx)
-        })
-    }
+/// Whether `waker` is the one that the runtime gave the running task.
+#[inline]
+pub(crate) fn is_task_waker(waker: &Waker) -> bool {
+    !waker.data().is_null() && TASK_WAKER.get() == waker.data().addr()
 }
 
 /// Runs `work` with no upstream budget in force, and then puts back the one that was.
@@ -81,6 +75,7 @@ fn first_refill() {
 }
 
 /// Obtains this thread's receipt, which cannot be done later inside upstream's `block_on`.
+#[inline]
 pub(crate) fn prepare_thread() {
     static ISSUER: LazyLock<upstream::runtime::Runtime> = LazyLock::new(|| {
         let built = upstream::runtime::Builder::new_current_thread().build();
@@ -97,7 +92,7 @@ pub(crate) fn charge<T>(
     cx: &mut Context<'_>,
     operation: impl FnOnce(&mut Context<'_>) -> Poll<T>,
 ) -> Poll<T> {
-    if !IN_TASK.get() {
+    if TASK_WAKER.get() == 0 {
         ready!(gosched_executor::budget::spend(cx));
     }
     let receipt = ready!(poll_proceed(cx));

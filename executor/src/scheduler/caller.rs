@@ -4,7 +4,7 @@
 use std::any::Any;
 use std::cell::{Cell, LazyCell};
 use std::pin::{Pin, pin};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
@@ -27,6 +27,11 @@ use crate::{budget, panic};
 /// How often a paused clock asks whether the blocking calls that hold it back have ended.
 const BLOCKING_RECHECK: Duration = Duration::from_millis(1);
 
+/// A thread is driving. Others that call `block_on` poll only their own futures.
+const DRIVEN: u8 = 1 << 0;
+/// One of those listens for the driver to leave.
+const WANTED: u8 = 1 << 1;
+
 thread_local! {
     /// The runtime that this thread drives.
     static DRIVING: Cell<*const Scheduler> = const { Cell::new(ptr::null()) };
@@ -46,9 +51,11 @@ pub(crate) trait Director: Any + fmt::Debug + Send + Sync {
 
 #[derive(Debug, Default)]
 pub(crate) struct Caller {
-    /// Whether a thread is driving. Others that call `block_on` poll only their own futures.
-    driven: AtomicBool,
+    /// [`DRIVEN`] and [`WANTED`]. Each change is `AcqRel`, and pairs with the one before.
+    seat: AtomicU8,
     vacated: Event,
+    /// Serves one outermost `block_on` after another, so that they allocate nothing.
+    root: OnceLock<(Arc<Root>, Waker)>,
     pub(crate) polls: AtomicU64,
     pub(crate) running: Running,
     pub(crate) director: OnceLock<Box<dyn Director>>,
@@ -97,8 +104,8 @@ struct Driver<'a> {
 impl Drop for Driver<'_> {
     fn drop(&mut self) {
         DRIVING.set(self.outer);
-        if !ptr::eq(self.outer, Arc::as_ptr(self.scheduler)) {
-            self.caller.driven.store(false, Ordering::SeqCst);
+        let is_outermost = !ptr::eq(self.outer, Arc::as_ptr(self.scheduler));
+        if is_outermost && self.caller.seat.swap(0, Ordering::AcqRel) & WANTED != 0 {
             self.caller.vacated.notify(usize::MAX);
         }
     }
@@ -122,9 +129,11 @@ impl Scheduler {
         let Some(caller) = &self.caller else {
             return park_on(future);
         };
-        while !self.is_driven_here() && caller.driven.swap(true, Ordering::SeqCst) {
+        let is_nested = self.is_driven_here();
+        let is_taken = |mark| caller.seat.fetch_or(mark, Ordering::AcqRel) & DRIVEN != 0;
+        while !is_nested && is_taken(DRIVEN) {
             let vacated = pin!(caller.vacated.listen());
-            if caller.driven.load(Ordering::SeqCst)
+            if is_taken(WANTED)
                 && let Either::Left((output, _)) = park_on(pin!(select(future.as_mut(), vacated)))
             {
                 return output;
@@ -136,21 +145,23 @@ impl Scheduler {
             lane: self.tracer.map(|tracer| tracer.lane(0)),
             outer: DRIVING.replace(Arc::as_ptr(self)),
         };
-        let root = Arc::new(Root {
-            woken: AtomicBool::new(true),
-            scheduler: Arc::downgrade(self),
-        });
-        let waker = Waker::from(root.clone());
+        let own;
+        let (root, waker) = if is_nested {
+            own = Root::new(self);
+            &own
+        } else {
+            caller.root.get_or_init(|| Root::new(self))
+        };
+        root.woken.store(true, Ordering::Relaxed);
         let mut events = Events::new();
         loop {
             if root.woken.swap(false, Ordering::Acquire) {
                 budget::refill();
-                if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker))
-                {
+                if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(waker)) {
                     return output;
                 }
             }
-            driver.turn(&root, &mut events);
+            driver.turn(root, &mut events);
         }
     }
 }
@@ -288,9 +299,20 @@ impl Driver<'_> {
 }
 
 /// The waker of the future given to `block_on`.
+#[derive(Debug)]
 struct Root {
     woken: AtomicBool,
     scheduler: Weak<Scheduler>,
+}
+
+impl Root {
+    fn new(scheduler: &Arc<Scheduler>) -> (Arc<Self>, Waker) {
+        let root = Arc::new(Self {
+            woken: AtomicBool::new(false),
+            scheduler: Arc::downgrade(scheduler),
+        });
+        (root.clone(), Waker::from(root))
+    }
 }
 
 impl Wake for Root {

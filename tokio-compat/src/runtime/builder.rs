@@ -5,44 +5,47 @@ use std::{env, fmt, io, mem};
 
 use gosched_executor::layer;
 
-use super::blocking::BlockingTasks;
+use super::blocking::Pool;
 use super::context::{self, State};
+use super::escape::Escape;
 use super::metrics::Workers;
-use super::{Handle, Id, LocalOptions, LocalRuntime, Runtime, RuntimeFlavor};
+use super::{Handle, Id, LocalOptions, LocalRuntime, Runtime, RuntimeFlavor, helper};
 
-/// tokio's default.
-const MAX_BLOCKING_THREADS: usize = 512;
+/// The least that gosched takes. tokio takes any size, and `std` rounds it up.
+const MIN_STACK_SIZE: usize = 16 << 10;
 
-type Hook = Option<Arc<dyn Fn() + Send + Sync>>;
+pub(super) type Hook = Option<Arc<dyn Fn() + Send + Sync>>;
 
 /// Settings for a [`Runtime`].
 pub struct Builder {
     scheduler: gosched_executor::Builder,
-    helper: upstream::runtime::Builder,
-    is_current_thread: bool,
+    pub(super) helper: helper::Settings,
+    pub(super) is_current_thread: bool,
     name: Option<String>,
     workers: Option<usize>,
-    max_blocking: usize,
-    has_io: bool,
-    has_timers: bool,
+    #[cfg(feature = "test-util")]
     start_paused: bool,
-    on_start: Hook,
     on_park: Hook,
     on_unpark: Hook,
+    #[cfg(tokio_unstable)]
+    pub(super) unstable: super::unstable::Settings,
 }
 
-/// Settings that tune tokio's scheduler and driver. gosched tunes itself, so they reach the helper
-/// alone, which also checks them.
+/// Declares methods that pass their argument to the helper's builder, which also checks it.
 macro_rules! helper_settings {
-    ($($name:ident: $type:ty,)*) => {$(
-        /// Tunes the helper only: gosched has no such setting.
+    ($($(#[$attribute:meta])* $name:ident($($value:ident: $type:ty)?);)*) => {$(
+        $(#[$attribute])*
         #[track_caller]
-        pub fn $name(&mut self, value: $type) -> &mut Self {
-            self.helper.$name(value);
+        #[allow(deprecated, clippy::clone_on_copy)]
+        pub fn $name(&mut self $(, $value: $type)?) -> &mut Self {
+            upstream::runtime::Builder::new_multi_thread().$name($($value.clone())?);
+            self.helper.add(move |helper| _ = helper.$name($($value.clone())?));
             self
         }
     )*};
 }
+#[cfg(tokio_unstable)]
+pub(super) use helper_settings;
 
 impl Builder {
     /// For a runtime that polls its tasks only on the thread that calls `block_on`.
@@ -57,17 +60,16 @@ impl Builder {
     pub fn new_multi_thread() -> Self {
         Self {
             scheduler: gosched_executor::Runtime::builder(),
-            helper: context::helper_builder(),
+            helper: helper::Settings::default(),
             is_current_thread: false,
             name: None,
             workers: None,
-            max_blocking: MAX_BLOCKING_THREADS,
-            has_io: false,
-            has_timers: false,
+            #[cfg(feature = "test-util")]
             start_paused: false,
-            on_start: None,
             on_park: None,
             on_unpark: None,
+            #[cfg(tokio_unstable)]
+            unstable: Default::default(),
         }
     }
 
@@ -78,15 +80,13 @@ impl Builder {
 
     /// Enables sockets, processes and signals.
     pub fn enable_io(&mut self) -> &mut Self {
-        self.helper.enable_io();
-        self.has_io = true;
+        self.helper.has_io = true;
         self
     }
 
     /// Enables timers.
     pub fn enable_time(&mut self) -> &mut Self {
-        self.helper.enable_time();
-        self.has_timers = true;
+        self.helper.has_timers = true;
         self
     }
 
@@ -105,11 +105,11 @@ impl Builder {
         self
     }
 
-    /// How many blocking tasks may run at once. The default is 512. Panics on zero.
+    /// The most threads for blocking tasks and file operations. The default is 512. Panics on zero.
     #[track_caller]
     pub fn max_blocking_threads(&mut self, count: usize) -> &mut Self {
-        self.max_blocking = count;
-        self.helper.max_blocking_threads(count);
+        assert!(count > 0, "`max_blocking_threads` must be at least 1");
+        self.helper.max_blocking = count;
         self
     }
 
@@ -125,33 +125,41 @@ impl Builder {
         self
     }
 
-    /// The name of the threads that run tasks. The default is `gosched-worker`.
+    /// The name of the runtime's threads. The defaults are `gosched-worker` and `gosched-blocking`.
     pub fn thread_name(&mut self, name: impl Into<String>) -> &mut Self {
-        self.change(|scheduler| scheduler.thread_name(name))
+        let name = name.into();
+        self.thread_name_fn(move || name.clone())
     }
 
-    /// Names each thread that runs tasks.
+    /// Names each of those threads.
     pub fn thread_name_fn<F: Fn() -> String + Send + Sync + 'static>(
         &mut self,
         name: F,
     ) -> &mut Self {
-        self.change(|scheduler| scheduler.thread_name_fn(name))
+        let name = Arc::new(name);
+        self.helper.thread_name = Some(name.clone());
+        self.change(|scheduler| scheduler.thread_name_fn(move || name()))
     }
 
     /// The stack size of those threads, in bytes.
     pub fn thread_stack_size(&mut self, bytes: usize) -> &mut Self {
+        let bytes = bytes.max(MIN_STACK_SIZE);
+        self.helper
+            .add(move |helper| _ = helper.thread_stack_size(bytes));
         self.change(|scheduler| scheduler.stack_size(bytes))
     }
 
     /// Called on each of those threads as it starts. They start when they are first needed.
     pub fn on_thread_start<F: Fn() + Send + Sync + 'static>(&mut self, hook: F) -> &mut Self {
-        self.on_start = Some(Arc::new(hook));
+        self.helper.on_start = Some(Arc::new(hook));
         self
     }
 
     /// Called on each of those threads before it ends.
     pub fn on_thread_stop<F: Fn() + Send + Sync + 'static>(&mut self, hook: F) -> &mut Self {
-        self.change(|scheduler| scheduler.on_thread_stop(hook))
+        let hook = Arc::new(hook);
+        self.helper.on_stop = Some(hook.clone());
+        self.change(|scheduler| scheduler.on_thread_stop(move || hook()))
     }
 
     /// Called when a worker has run out of tasks.
@@ -167,11 +175,16 @@ impl Builder {
     }
 
     helper_settings! {
-        event_interval: u32,
-        global_queue_interval: u32,
-        max_io_events_per_busy_tick: usize,
-        max_io_events_per_tick: usize,
-        thread_keep_alive: Duration,
+        /// How long an idle blocking thread is kept. The default is 10 s.
+        thread_keep_alive(duration: Duration);
+        /// Tunes the helper only: gosched has no such setting.
+        event_interval(polls: u32);
+        /// Tunes the helper only: gosched has no such setting.
+        global_queue_interval(polls: u32);
+        /// Tunes the helper only: gosched has no such setting.
+        max_io_events_per_busy_tick(events: usize);
+        /// Tunes the helper only: gosched has no such setting.
+        max_io_events_per_tick(events: usize);
     }
 
     fn change(
@@ -185,58 +198,7 @@ impl Builder {
     /// Starts the runtime. Panics if a multi-thread one is to start paused.
     #[track_caller]
     pub fn build(&mut self) -> io::Result<Runtime> {
-        let mut scheduler = self.scheduler.clone();
-        if self.is_current_thread {
-            scheduler = scheduler.caller_driven(true).max_threads(self.max_blocking);
-        } else if let Some(count) = self.workers.map(Ok).or_else(workers_from_environment) {
-            scheduler = scheduler.procs(count?);
-        }
-
-        let helper = if self.has_io || self.has_timers {
-            self.helper.build()?
-        } else {
-            // With no driver to run, it needs no thread.
-            upstream::runtime::Builder::new_current_thread()
-                .max_blocking_threads(self.max_blocking)
-                .build()?
-        };
-        let state = State {
-            id: Id::next(),
-            name: self.name.clone(),
-            flavor: if self.is_current_thread {
-                RuntimeFlavor::CurrentThread
-            } else {
-                RuntimeFlavor::MultiThread
-            },
-            has_io: self.has_io,
-            has_timers: self.has_timers,
-            helper: helper.handle().clone(),
-            blocking: BlockingTasks::new(self.max_blocking),
-            workers: Arc::default(),
-        };
-        let scheduler = layer::set_extension(self.with_hooks(scheduler, &state), state);
-        let scheduler = match scheduler.build() {
-            Ok(scheduler) => scheduler,
-            Err(error) => {
-                // Dropping it would panic inside `block_on`.
-                helper.shutdown_background();
-                return Err(error);
-            }
-        };
-
-        let handle = Handle(scheduler.handle().clone());
-        handle
-            .state()
-            .workers
-            .start(handle.0.procs(), !self.is_current_thread);
-        let runtime = Runtime {
-            handle,
-            parts: Some((scheduler, helper)),
-        };
-        if self.start_paused {
-            runtime.handle.0.pause_clock();
-        }
-        Ok(runtime)
+        self.start(false)
     }
 
     /// Starts a runtime for tasks that are not `Send`. Panics unless this is a current-thread builder.
@@ -246,7 +208,71 @@ impl Builder {
             self.is_current_thread,
             "a `LocalRuntime` needs `Builder::new_current_thread`"
         );
-        self.build().map(LocalRuntime::around)
+        self.start(true).map(LocalRuntime::around)
+    }
+
+    #[track_caller]
+    fn start(&self, is_local: bool) -> io::Result<Runtime> {
+        let mut scheduler = self.scheduler.clone().caller_driven(self.is_current_thread);
+        if !self.is_current_thread
+            && let Some(count) = self.workers.map(Ok).or_else(workers_from_environment)
+        {
+            scheduler = scheduler.procs(count?);
+        }
+
+        let blocking = Arc::new(Pool::new(self.helper.max_blocking));
+        let helper = self.helper.start(&blocking)?;
+        let state = State {
+            id: Id::next(),
+            name: self.name.clone(),
+            flavor: if self.is_current_thread {
+                RuntimeFlavor::CurrentThread
+            } else {
+                RuntimeFlavor::MultiThread
+            },
+            is_local,
+            has_io: self.helper.has_io,
+            has_timers: self.helper.has_timers,
+            helper: helper.handle().clone(),
+            blocking,
+            workers: Arc::default(),
+            escape: self.needs_escape().then(Arc::default),
+            #[cfg(feature = "test-util")]
+            paused_at: Default::default(),
+            #[cfg(tokio_unstable)]
+            unstable: self.unstable.start(helper.handle()),
+        };
+        let scheduler = layer::set_extension(self.with_hooks(scheduler, &state), state);
+        let scheduler = match scheduler.build() {
+            Ok(scheduler) => scheduler,
+            Err(error) => {
+                // Dropping it would panic inside `block_on`.
+                helper.shut_down(Some(Duration::ZERO));
+                return Err(error);
+            }
+        };
+
+        let runtime = Runtime {
+            handle: Handle(scheduler.handle().clone()),
+            parts: Some((scheduler, helper)),
+        };
+        let (handle, state) = (&runtime.handle, runtime.handle.state());
+        state.blocking.open(handle);
+        (state.workers).start(handle.0.procs(), !self.is_current_thread);
+        #[cfg(feature = "test-util")]
+        if self.start_paused {
+            let _current = handle.enter();
+            crate::time::pause();
+        }
+        Ok(runtime)
+    }
+
+    fn needs_escape(&self) -> bool {
+        #[cfg(tokio_unstable)]
+        if self.unstable.stops_on_panic {
+            return true;
+        }
+        self.is_current_thread && (self.on_park.is_some() || self.on_unpark.is_some())
     }
 
     fn with_hooks(
@@ -254,19 +280,23 @@ impl Builder {
         scheduler: gosched_executor::Builder,
         state: &State,
     ) -> gosched_executor::Builder {
-        let call = |hook: &Hook| hook.iter().for_each(|hook| hook());
-        let counted = |count: fn(&Workers, usize), hook: &Hook| {
-            let (workers, hook) = (state.workers.clone(), hook.clone());
-            move |index| {
-                count(&workers, index);
-                call(&hook);
-            }
+        let counted = |parked, hook: &Hook| {
+            let (workers, escape) = (state.workers.clone(), state.escape.clone());
+            let hook = hook.clone();
+            move |index| note_parking(&workers, index, parked, &hook, escape.as_deref())
         };
-        let on_unpark = counted(Workers::unpark, &self.on_unpark);
+        let on_park = counted(true, &self.on_park);
+        #[cfg(feature = "test-util")]
+        let blocking = self.is_current_thread.then(|| state.blocking.clone());
+        let on_unpark = counted(false, &self.on_unpark);
         let has_threads = !self.is_current_thread;
-        let (helper, on_start) = (state.helper.clone(), self.on_start.clone());
+        let (helper, on_start) = (state.helper.clone(), self.helper.on_start.clone());
         scheduler
-            .on_park(counted(Workers::park, &self.on_park))
+            .on_park(move |index| {
+                on_park(index);
+                #[cfg(feature = "test-util")]
+                blocking.iter().for_each(Pool::hold_paused_clock);
+            })
             .on_unpark(move |index| {
                 context::WORKER_INDEX.set(has_threads.then_some(index));
                 on_unpark(index);
@@ -274,8 +304,25 @@ impl Builder {
             .on_thread_start(move || {
                 // The helper stays current until the thread ends and upstream lets go of it.
                 mem::forget(helper.enter());
-                call(&on_start);
+                on_start.iter().for_each(|hook| hook());
             })
+    }
+}
+
+fn note_parking(
+    workers: &Workers,
+    index: usize,
+    parked: bool,
+    hook: &Hook,
+    escape: Option<&Escape>,
+) {
+    if let Some(worker) = workers.get(index) {
+        worker.set_parked(parked);
+    }
+    match (hook, escape) {
+        (Some(hook), Some(escape)) => escape.catch(&**hook),
+        (Some(hook), None) => hook(),
+        (None, _) => {}
     }
 }
 

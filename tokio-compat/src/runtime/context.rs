@@ -8,7 +8,9 @@ use std::sync::{Arc, LazyLock};
 
 use gosched_netpoll::Netpoller;
 
-use super::blocking::BlockingTasks;
+use super::blocking::Pool;
+use super::escape::Escape;
+use super::helper::Helper;
 use super::metrics::Workers;
 use super::{Id, RuntimeFlavor};
 use crate::scoped::{self, Scoped};
@@ -22,11 +24,20 @@ pub(crate) struct State {
     pub(crate) id: Id,
     pub(crate) name: Option<String>,
     pub(crate) flavor: RuntimeFlavor,
+    /// Whether it is a [`LocalRuntime`](super::LocalRuntime).
+    pub(crate) is_local: bool,
     pub(crate) has_io: bool,
     pub(crate) has_timers: bool,
     pub(crate) helper: upstream::runtime::Handle,
-    pub(super) blocking: Arc<BlockingTasks>,
+    pub(crate) blocking: Arc<Pool>,
     pub(crate) workers: Arc<Workers>,
+    /// Present if a panic elsewhere may have to leave `block_on`.
+    pub(crate) escape: Option<Arc<Escape>>,
+    /// The time that the clock showed when it was paused, while it is.
+    #[cfg(feature = "test-util")]
+    pub(crate) paused_at: std::sync::Mutex<Option<crate::time::Instant>>,
+    #[cfg(tokio_unstable)]
+    pub(crate) unstable: super::unstable::State,
 }
 
 /// The state of every runtime that gosched's own builder made.
@@ -35,30 +46,25 @@ pub(crate) fn shared_state() -> &'static State {
         id: Id::next(),
         name: None,
         flavor: RuntimeFlavor::MultiThread,
+        is_local: false,
         has_io: true,
         has_timers: true,
-        helper: shared_helper().handle().clone(),
-        blocking: BlockingTasks::new(usize::MAX),
+        helper: shared_helper().clone(),
+        blocking: Arc::default(),
         workers: Arc::default(),
+        escape: None,
+        #[cfg(feature = "test-util")]
+        paused_at: Default::default(),
+        #[cfg(tokio_unstable)]
+        unstable: Default::default(),
     });
     &STATE
 }
 
 /// The helper for work that belongs to no runtime of ours. It starts on first use.
-pub(crate) fn shared_helper() -> &'static upstream::runtime::Runtime {
-    static HELPER: LazyLock<upstream::runtime::Runtime> = LazyLock::new(|| {
-        helper_builder()
-            .enable_all()
-            .build()
-            .expect("starting the helper thread")
-    });
-    &HELPER
-}
-
-pub(super) fn helper_builder() -> upstream::runtime::Builder {
-    let mut builder = upstream::runtime::Builder::new_multi_thread();
-    builder.worker_threads(1).thread_name("tokio-helper");
-    builder
+pub(crate) fn shared_helper() -> &'static upstream::runtime::Handle {
+    static HELPER: LazyLock<Helper> = LazyLock::new(Helper::unowned);
+    HELPER.handle()
 }
 
 /// Asks the current runtime a question. One that is not ours lacks nothing.
@@ -104,6 +110,8 @@ pub(crate) fn with_netpoller<R>(register: impl FnOnce(&Arc<Netpoller>) -> R) -> 
     if !current_has(|state| state.has_io) {
         no_io();
     }
+    #[cfg(tokio_unstable)]
+    gosched_executor::layer::with_extension(State::count_registration);
     gosched_executor::layer::with_netpoller(register)
 }
 

@@ -1,14 +1,13 @@
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
-use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use gosched_executor::layer;
+use gosched_executor::{GoroutineId, layer};
 
 use super::context::{self, State};
 use super::{RuntimeFlavor, RuntimeMetrics};
-use crate::budget::{self, Budgeted};
-use crate::task::JoinHandle;
+use crate::budget;
+use crate::task::{JoinHandle, Observer, Root, Task, blocking};
 
 /// Reaches a runtime from any thread, without keeping it running.
 #[derive(Clone, Debug)]
@@ -57,19 +56,34 @@ impl Handle {
         F: Future + Send + 'static,
         F::Output: Send + 'static,
     {
-        JoinHandle::new(self.0.spawn(Budgeted { future }))
+        boxed_if_large!(future: F => self.spawn_small(future))
     }
 
-    /// Runs `work` on this runtime, in a task that is expected to block.
+    #[inline]
+    #[track_caller]
+    pub(super) fn spawn_small<F>(&self, future: F) -> JoinHandle<F::Output>
+    where
+        F: Future<Output: Send> + Send + 'static,
+    {
+        let observer = Observer::on(self);
+        let goroutine = self.0.spawn(Task::new(future, &observer));
+        observer.spawned(JoinHandle::new(goroutine))
+    }
+
+    /// Runs `work` on one of the threads that this runtime keeps for blocking tasks.
     #[track_caller]
     pub fn spawn_blocking<F, R>(&self, work: F) -> JoinHandle<R>
     where
         F: FnOnce() -> R + Send + 'static,
         R: Send + 'static,
     {
-        JoinHandle::new(match layer::extension::<State>(&self.0) {
-            Some(state) => state.blocking.spawn(self, work),
-            None => self.0.spawn_blocking(work),
+        boxed_if_large!(call work: F => match layer::extension::<State>(&self.0) {
+            Some(state) => {
+                let (job, handle) = blocking::task(work);
+                state.blocking.submit(self, job);
+                handle
+            }
+            None => JoinHandle::new(self.0.spawn_blocking(work)),
         })
     }
 
@@ -78,21 +92,27 @@ impl Handle {
     /// Panics inside another call to `block_on`.
     #[track_caller]
     pub fn block_on<F: Future>(&self, future: F) -> F::Output {
-        self.drive(future, |future| self.0.block_on(future))
+        boxed_if_large!(future: F => self.block_on_small(future))
+    }
+
+    #[inline]
+    #[track_caller]
+    pub(super) fn block_on_small<F: Future>(&self, future: F) -> F::Output {
+        // A goroutine gives up its P while it waits. Any other thread can park as in tokio.
+        if GoroutineId::current().is_some() {
+            return self.in_helper(|| self.0.block_on(Root { future }));
+        }
+        budget::prepare_thread();
+        let _current = self.0.enter();
+        self.state().helper.block_on(Root { future })
     }
 
     /// Calls `run` inside upstream's `block_on`, which makes the helper current and refuses to nest.
+    #[inline]
     #[track_caller]
-    pub(super) fn drive<F: Future>(
-        &self,
-        future: F,
-        run: impl FnOnce(Pin<&mut Budgeted<F>>) -> F::Output,
-    ) -> F::Output {
+    pub(super) fn in_helper<R>(&self, run: impl FnOnce() -> R) -> R {
         budget::prepare_thread();
-        let future = pin!(Budgeted { future });
-        self.state()
-            .helper
-            .block_on(async { budget::lifted(|| run(future)) })
+        self.state().helper.block_on(async { budget::lifted(run) })
     }
 
     /// Which kind of runtime this is.
@@ -121,6 +141,7 @@ impl Handle {
         RuntimeMetrics(self.clone())
     }
 
+    #[inline]
     pub(crate) fn state(&self) -> &State {
         layer::extension(&self.0).unwrap_or_else(|| context::shared_state())
     }

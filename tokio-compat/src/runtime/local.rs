@@ -4,6 +4,9 @@ use std::marker::PhantomData;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::time::Duration;
 
+use gosched_executor::layer;
+
+use super::context::State;
 use super::{Builder, EnterGuard, Handle, Id, Runtime, RuntimeMetrics};
 use crate::task::{JoinHandle, LocalSet, LocalTasks};
 
@@ -12,15 +15,19 @@ thread_local! {
     static OWNED: RefCell<Vec<(Id, LocalTasks)>> = const { RefCell::new(Vec::new()) };
 }
 
-/// The tasks of the current runtime, if it is a local one and this is its thread.
+/// The tasks of the current runtime, if it is a local one. Panics unless this is its thread.
+#[track_caller]
 pub(crate) fn current_local_tasks() -> Option<LocalTasks> {
-    let current = Handle::try_current().ok()?.id();
-    OWNED.with_borrow(|owned| {
+    let current = layer::with_extension(|state: &State| state.is_local.then_some(state.id))??;
+    let tasks = OWNED.with_borrow(|owned| {
         owned
             .iter()
             .find(|(id, _)| *id == current)
             .map(|(_, tasks)| tasks.clone())
-    })
+    });
+    Some(tasks.expect(
+        "Local tasks can only be spawned on a LocalRuntime from the thread the runtime was created on",
+    ))
 }
 
 /// Options for [`Builder::build_local`]. There are none yet.
@@ -77,7 +84,7 @@ impl LocalRuntime {
     /// Starts a task that need not be `Send`.
     #[track_caller]
     pub fn spawn_local<F: Future + 'static>(&self, future: F) -> JoinHandle<F::Output> {
-        self.tasks.set.spawn_local(future)
+        boxed_if_large!(future: F => self.tasks.set.tasks.spawn(future))
     }
 
     /// See [`Handle::spawn_blocking`].
@@ -86,13 +93,13 @@ impl LocalRuntime {
         &self,
         work: F,
     ) -> JoinHandle<R> {
-        self.runtime.spawn_blocking(work)
+        boxed_if_large!(call work: F => self.runtime.spawn_blocking(work))
     }
 
     /// See [`Runtime::block_on`].
     #[track_caller]
     pub fn block_on<F: Future>(&self, future: F) -> F::Output {
-        self.tasks.set.block_on(&self.runtime, future)
+        boxed_if_large!(future: F => self.tasks.set.block_on(&self.runtime, future))
     }
 
     /// See [`Handle::enter`].

@@ -1,9 +1,10 @@
 //! tokio's stable metrics. A worker is a P, whichever thread holds it.
 
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::Handle;
+use crate::unwind::lock;
 
 /// A live view of a runtime's counters.
 ///
@@ -31,10 +32,8 @@ impl RuntimeMetrics {
     #[track_caller]
     pub fn worker_total_busy_duration(&self, worker: usize) -> Duration {
         let record = self.record(worker);
-        record.busy
-            + record
-                .busy_since
-                .map_or(Duration::ZERO, |since| since.elapsed())
+        let so_far = record.busy_since.map(|since| since.elapsed());
+        record.busy + so_far.unwrap_or_default()
     }
 
     /// How often the worker has run out of tasks.
@@ -50,85 +49,92 @@ impl RuntimeMetrics {
     }
 
     #[track_caller]
-    fn record(&self, worker: usize) -> Record {
-        *self
-            .0
-            .state()
-            .workers
-            .get(worker)
-            .expect("the runtime was not built with such a worker")
+    pub(super) fn record(&self, worker: usize) -> Record {
+        *lock(&self.worker(worker).record)
+    }
+
+    #[track_caller]
+    pub(super) fn worker(&self, worker: usize) -> &Worker {
+        let worker = self.0.state().workers.get(worker);
+        worker.expect("the runtime was not built with such a worker")
     }
 }
 
 /// What gosched's park hooks have seen of each P.
 #[derive(Debug, Default)]
-pub(crate) struct Workers(OnceLock<Box<[OwnCacheLine]>>);
+pub(crate) struct Workers(OnceLock<Box<[Worker]>>);
 
-#[derive(Debug)]
+/// Aligned so that no two share a cache line.
+#[derive(Debug, Default)]
 #[repr(align(128))]
-struct OwnCacheLine(Mutex<Record>);
+pub(crate) struct Worker {
+    record: Mutex<Record>,
+    #[cfg(tokio_unstable)]
+    pub(super) counters: super::unstable::Counters,
+}
 
 #[derive(Clone, Copy, Debug, Default)]
-struct Record {
+pub(super) struct Record {
+    /// Parks and unparks.
     changes: u64,
     busy: Duration,
     busy_since: Option<Instant>,
 }
 
-impl Record {
-    fn set_busy(&mut self, busy: bool) {
+impl Worker {
+    fn set_busy(&self, record: &mut Record, busy: bool) {
         let now = Instant::now();
-        self.busy += self.busy_since.map_or(Duration::ZERO, |since| now - since);
-        self.busy_since = busy.then_some(now);
+        record.busy += record
+            .busy_since
+            .map_or(Duration::ZERO, |since| now - since);
+        record.busy_since = busy.then_some(now);
+        #[cfg(tokio_unstable)]
+        self.counters.set_busy(busy);
     }
 
     /// A P that changes hands is unparked twice in a row, which counts once.
-    fn set_parked(&mut self, parked: bool) {
-        self.changes += u64::from(parked == self.changes.is_multiple_of(2));
-        self.set_busy(!parked);
+    pub(super) fn set_parked(&self, parked: bool) {
+        let mut record = lock(&self.record);
+        record.changes += u64::from(parked == record.changes.is_multiple_of(2));
+        self.set_busy(&mut record, !parked);
     }
 }
 
 impl Workers {
     pub(super) fn start(&self, count: usize, parked: bool) {
-        let record = Record {
-            changes: parked.into(),
-            ..Record::default()
+        let worker = |_| {
+            let worker = Worker::default();
+            lock(&worker.record).changes = parked.into();
+            worker
         };
-        self.0.get_or_init(|| {
-            (0..count)
-                .map(|_| OwnCacheLine(Mutex::new(record)))
-                .collect()
-        });
+        self.0.get_or_init(|| (0..count).map(worker).collect());
     }
 
-    pub(super) fn park(&self, index: usize) {
-        self.change(index, |record| record.set_parked(true));
-    }
-
-    pub(super) fn unpark(&self, index: usize) {
-        self.change(index, |record| record.set_parked(false));
-    }
-
-    /// A current-thread runtime's one worker is busy only inside `block_on`.
-    pub(super) fn set_driving(&self, driving: bool) {
-        self.change(0, |record| record.set_busy(driving));
-    }
-
-    fn change(&self, index: usize, change: impl FnOnce(&mut Record)) {
-        if let Some(mut record) = self.get(index) {
-            change(&mut record);
+    /// A runtime that has shut down has no worker that is parked, or busy.
+    pub(super) fn stop(&self) {
+        for worker in self.0.get().into_iter().flatten() {
+            worker.set_parked(false);
+            worker.set_busy(&mut lock(&worker.record), false);
         }
     }
 
-    fn get(&self, index: usize) -> Option<MutexGuard<'_, Record>> {
-        Some(
-            self.0
-                .get()?
-                .get(index)?
-                .0
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner),
-        )
+    /// A current-thread runtime's one worker is busy only inside `block_on`.
+    pub(super) fn drive(&self) -> Driving<'_> {
+        let worker = self.get(0).expect("a runtime has a worker");
+        worker.set_busy(&mut lock(&worker.record), true);
+        Driving(worker)
+    }
+
+    pub(super) fn get(&self, index: usize) -> Option<&Worker> {
+        self.0.get()?.get(index)
+    }
+}
+
+/// See [`Workers::drive`].
+pub(super) struct Driving<'a>(&'a Worker);
+
+impl Drop for Driving<'_> {
+    fn drop(&mut self) {
+        self.0.set_busy(&mut lock(&self.0.record), false);
     }
 }

@@ -1,8 +1,12 @@
+use std::future::poll_fn;
 use std::io;
 use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::pin::pin;
 use std::time::{Duration, Instant};
 
+use super::helper::Helper;
 use super::{Builder, EnterGuard, Handle, RuntimeFlavor, RuntimeMetrics, context};
+use crate::budget;
 use crate::task::JoinHandle;
 
 /// Owns a runtime. Dropping it cancels the tasks, and waits for the blocking ones that have begun.
@@ -10,7 +14,7 @@ use crate::task::JoinHandle;
 pub struct Runtime {
     pub(super) handle: Handle,
     /// Taken by the shutdown.
-    pub(super) parts: Option<(gosched_executor::Runtime, upstream::runtime::Runtime)>,
+    pub(super) parts: Option<(gosched_executor::Runtime, Helper)>,
 }
 
 impl UnwindSafe for Runtime {}
@@ -34,7 +38,7 @@ impl Runtime {
         F: Future + Send + 'static,
         F::Output: Send + 'static,
     {
-        self.handle.spawn(future)
+        boxed_if_large!(future: F => self.handle.spawn_small(future))
     }
 
     /// See [`Handle::spawn_blocking`].
@@ -44,7 +48,7 @@ impl Runtime {
         F: FnOnce() -> R + Send + 'static,
         R: Send + 'static,
     {
-        self.handle.spawn_blocking(work)
+        boxed_if_large!(call work: F => self.handle.spawn_blocking(work))
     }
 
     /// Runs `future` on this thread, and a current-thread runtime's tasks with it.
@@ -52,21 +56,38 @@ impl Runtime {
     /// Panics inside another call to `block_on`.
     #[track_caller]
     pub fn block_on<F: Future>(&self, future: F) -> F::Output {
+        boxed_if_large!(future: F => match self.handle.runtime_flavor() {
+            RuntimeFlavor::CurrentThread => self.drive(future),
+            _ => self.handle.block_on_small(future),
+        })
+    }
+
+    #[inline]
+    #[track_caller]
+    fn drive<F: Future>(&self, future: F) -> F::Output {
         let (scheduler, _) = self
             .parts
             .as_ref()
             .expect("a shutdown consumes the runtime");
-        if self.handle.runtime_flavor() == RuntimeFlavor::MultiThread {
-            return self.handle.block_on(future);
-        }
-        self.handle.drive(future, |future| {
-            let _pinned = context::pin_tasks();
-            let workers = &self.handle.state().workers;
-            workers.set_driving(true);
-            let output = scheduler.block_on(future);
-            workers.set_driving(false);
-            output
-        })
+        let state = self.handle.state();
+        let root = async {
+            let mut future = pin!(future);
+            // Reading the clock would double the cost of a call that never waits.
+            let mut busy = None;
+            poll_fn(|cx| {
+                if let Some(escape) = &state.escape {
+                    escape.resume_panic(cx);
+                }
+                let poll = budget::poll_task(future.as_mut(), cx);
+                if poll.is_pending() {
+                    busy.get_or_insert_with(|| state.workers.drive());
+                }
+                poll
+            })
+            .await
+        };
+        let _pinned = context::pin_tasks();
+        self.handle.in_helper(|| scheduler.block_on(root))
     }
 
     /// See [`Handle::enter`].
@@ -81,7 +102,7 @@ impl Runtime {
 
     /// Shuts down, and waits at most `duration` for work that is still running.
     pub fn shutdown_timeout(mut self, duration: Duration) {
-        self.shut_down(duration);
+        self.shut_down(Some(duration));
     }
 
     /// Shuts down, and waits for nothing.
@@ -89,25 +110,29 @@ impl Runtime {
         self.shutdown_timeout(Duration::ZERO);
     }
 
-    fn shut_down(&mut self, patience: Duration) {
+    fn shut_down(&mut self, timeout: Option<Duration>) {
         let Some((scheduler, helper)) = self.parts.take() else {
             return;
         };
-        let start = Instant::now();
-        self.handle.state().blocking.let_begin(patience);
+        let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        let time_left = || deadline.map(|it| it.saturating_duration_since(Instant::now()));
+        let state = self.handle.state();
         // The destructors of a current-thread runtime's tasks run here, and may need the helper.
         // It cannot be entered once this thread has destroyed upstream's thread-local.
         let can_enter = !upstream::runtime::Handle::try_current()
             .is_err_and(|error| error.is_thread_local_destroyed());
-        let entered = can_enter.then(|| helper.enter());
-        _ = scheduler.shutdown(patience.saturating_sub(start.elapsed()));
+        let entered = can_enter.then(|| helper.handle().enter());
+        _ = scheduler.shutdown(time_left().unwrap_or(Duration::MAX));
         drop(entered);
-        helper.shutdown_timeout(patience.saturating_sub(start.elapsed()));
+        state.workers.stop();
+
+        let _closing = state.blocking.close(&self.handle);
+        gosched_executor::blocking(|| helper.shut_down(time_left()));
     }
 }
 
 impl Drop for Runtime {
     fn drop(&mut self) {
-        self.shut_down(Duration::MAX);
+        self.shut_down(None);
     }
 }

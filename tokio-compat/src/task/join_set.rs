@@ -8,9 +8,12 @@ use std::{fmt, panic};
 
 use slab::Slab;
 
+#[cfg(all(tokio_unstable, feature = "tracing"))]
+pub use super::builder::MemberBuilder as Builder;
 use super::{AbortHandle, Id, JoinError, JoinHandle, LocalSet};
 use crate::budget;
 use crate::runtime::Handle;
+use crate::unwind::{contain, lock};
 
 /// Tasks with one output type. Dropping the set aborts them.
 pub struct JoinSet<T> {
@@ -38,7 +41,7 @@ struct Mail {
 
 impl Inbox {
     fn lock(&self) -> MutexGuard<'_, Mail> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     /// Takes the oldest key. If there is none, `joiner` is woken by the next.
@@ -71,7 +74,8 @@ impl Wake for MemberWaker {
         let joiner = mail.joiner.take();
         drop(mail);
         if let Some(joiner) = joiner {
-            joiner.wake();
+            // async-task would abort the process.
+            contain(|| joiner.wake());
         }
     }
 }
@@ -123,7 +127,7 @@ impl<T: 'static> JoinSet<T> {
         F: Future<Output = T> + Send + 'static,
         T: Send,
     {
-        self.insert(super::spawn(task))
+        self.insert(boxed_if_large!(task: F => super::spawn_small(task)))
     }
 
     /// Adds a task on the given runtime.
@@ -133,13 +137,13 @@ impl<T: 'static> JoinSet<T> {
         F: Future<Output = T> + Send + 'static,
         T: Send,
     {
-        self.insert(handle.spawn(task))
+        self.insert(boxed_if_large!(task: F => handle.spawn(task)))
     }
 
     /// Adds a task, as [`spawn_local`](super::spawn_local) starts one.
     #[track_caller]
     pub fn spawn_local<F: Future<Output = T> + 'static>(&mut self, task: F) -> AbortHandle {
-        self.insert(super::spawn_local(task))
+        self.insert(boxed_if_large!(task: F => super::spawn_local(task)))
     }
 
     /// Adds a task on the given local set.
@@ -148,7 +152,7 @@ impl<T: 'static> JoinSet<T> {
     where
         F: Future<Output = T> + 'static,
     {
-        self.insert(local_set.spawn_local(task))
+        self.insert(boxed_if_large!(task: F => local_set.tasks.spawn(task)))
     }
 
     /// Adds a blocking task, as [`spawn_blocking`](super::spawn_blocking) starts one.
@@ -158,7 +162,7 @@ impl<T: 'static> JoinSet<T> {
         F: FnOnce() -> T + Send + 'static,
         T: Send,
     {
-        self.insert(super::spawn_blocking(work))
+        self.insert(boxed_if_large!(call work: F => super::spawn_blocking(work)))
     }
 
     /// Adds a blocking task on the given runtime.
@@ -168,10 +172,10 @@ impl<T: 'static> JoinSet<T> {
         F: FnOnce() -> T + Send + 'static,
         T: Send,
     {
-        self.insert(handle.spawn_blocking(work))
+        self.insert(boxed_if_large!(call work: F => handle.spawn_blocking(work)))
     }
 
-    fn insert(&mut self, mut task: JoinHandle<T>) -> AbortHandle {
+    pub(super) fn insert(&mut self, mut task: JoinHandle<T>) -> AbortHandle {
         let abort = task.abort_handle();
         let slot = self.members.vacant_entry();
         let waker = Waker::from(Arc::new(MemberWaker {

@@ -1,18 +1,50 @@
 //! Tasks that are not `Send`.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::rc::Rc;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use super::JoinHandle;
-use crate::budget::Budgeted;
+use super::relay::Relay;
+use super::{JoinHandle, Observer, Task};
+use crate::budget;
+use crate::runtime::escape::Escape;
 use crate::runtime::{self, Runtime, context};
 use crate::scoped::{self, Scoped};
 
-pub(crate) type LocalTasks = Rc<gosched_executor::LocalSet>;
+pub(crate) type LocalTasks = Rc<Tasks>;
+
+#[derive(Debug, Default)]
+pub(crate) struct Tasks {
+    set: gosched_executor::LocalSet,
+    relay: Relay,
+    /// Present if a task's panic must stop the set.
+    escape: RefCell<Option<Arc<Escape>>>,
+}
+
+impl Tasks {
+    #[track_caller]
+    pub(crate) fn spawn<F: Future + 'static>(&self, future: F) -> JoinHandle<F::Output> {
+        let observer = Observer::local(self.escape.borrow().as_ref());
+        JoinHandle::new(self.set.spawn(Task::new(future, &observer)))
+    }
+
+    fn poll(&self, cx: &mut Context<'_>) -> Poll<()> {
+        let poll = if budget::is_task_waker(cx.waker()) {
+            self.set.poll(cx)
+        } else {
+            let relayed = self.relay.to(cx.waker());
+            self.set.poll(&mut Context::from_waker(&relayed))
+        };
+        if let Some(escape) = &*self.escape.borrow() {
+            escape.resume_panic(cx);
+        }
+        poll
+    }
+}
 
 thread_local! {
     static CURRENT: Cell<Option<LocalTasks>> = const { Cell::new(None) };
@@ -27,11 +59,13 @@ pub fn spawn_local<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
         current.set(tasks.clone());
         tasks
     });
-    let tasks = entered.ok().flatten().or_else(runtime::current_local_tasks);
-    let tasks = tasks.expect(
-        "`spawn_local` called from outside of a `task::LocalSet` or `runtime::LocalRuntime`",
-    );
-    JoinHandle::new(tasks.spawn(Budgeted { future }))
+    let tasks = match entered {
+        Ok(Some(tasks)) => tasks,
+        _ => runtime::current_local_tasks().expect(
+            "`spawn_local` called from outside of a `task::LocalSet` or `runtime::LocalRuntime`",
+        ),
+    };
+    boxed_if_large!(future: F => tasks.spawn(future))
 }
 
 /// Tasks that run on the thread that polls the set. As a future, it ends when all of them have.
@@ -50,7 +84,7 @@ impl LocalSet {
     /// An empty set.
     pub fn new() -> Self {
         Self {
-            tasks: Rc::new(gosched_executor::LocalSet::new()),
+            tasks: Rc::default(),
             id: runtime::Id::next(),
         }
     }
@@ -65,13 +99,13 @@ impl LocalSet {
     /// Adds a task, which runs while the set is polled.
     #[track_caller]
     pub fn spawn_local<F: Future + 'static>(&self, future: F) -> JoinHandle<F::Output> {
-        JoinHandle::new(self.tasks.spawn(Budgeted { future }))
+        boxed_if_large!(future: F => self.tasks.spawn(future))
     }
 
     /// Runs [`run_until`](Self::run_until) on `runtime`.
     #[track_caller]
     pub fn block_on<F: Future>(&self, runtime: &Runtime, future: F) -> F::Output {
-        runtime.block_on(self.run_until(future))
+        boxed_if_large!(future: F => runtime.block_on(self.run_until(future)))
     }
 
     /// Runs the set's tasks until `future` ends. Those that are left stay in the set.
@@ -92,6 +126,15 @@ impl LocalSet {
     pub fn id(&self) -> runtime::Id {
         self.id
     }
+
+    /// With `ShutdownRuntime`, the panic of a task that is spawned from now on stops the set, whose
+    /// polls then panic.
+    #[cfg(tokio_unstable)]
+    pub fn unhandled_panic(&mut self, behavior: runtime::UnhandledPanic) -> &mut Self {
+        let stops = matches!(behavior, runtime::UnhandledPanic::ShutdownRuntime);
+        self.tasks.escape.replace(stops.then(Arc::default));
+        self
+    }
 }
 
 impl Future for LocalSet {
@@ -107,7 +150,7 @@ impl Drop for LocalSet {
     fn drop(&mut self) {
         // The tasks' destructors may call `spawn_local`, and a guard may outlive the set.
         let _running = (self.enter(), context::pin_tasks());
-        self.tasks.shut_down();
+        self.tasks.set.shut_down();
     }
 }
 

@@ -1,7 +1,19 @@
 //! Control of a current-thread runtime's clock, for tests.
 
-use super::Duration;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use gosched_executor::layer;
+
+use super::{Duration, Instant};
 use crate::runtime::Handle;
+use crate::runtime::context::State;
+use crate::unwind::lock;
+
+/// The resolution of tokio's timers.
+const TICK: Duration = Duration::from_millis(1);
+
+/// Spares the timers of a process that never pauses a clock from asking.
+static WAS_EVER_PAUSED: AtomicBool = AtomicBool::new(false);
 
 /// Stops the clock. From then on it jumps to the next timer whenever the runtime has nothing to do.
 ///
@@ -11,6 +23,8 @@ pub fn pause() {
     let runtime = Handle::current().0;
     assert!(!runtime.is_clock_paused(), "the clock is paused already");
     runtime.pause_clock();
+    WAS_EVER_PAUSED.store(true, Relaxed);
+    set_paused_at(Some(Instant::now()));
 }
 
 /// Lets the clock run again. Panics if it is not paused.
@@ -19,10 +33,30 @@ pub fn resume() {
     let runtime = Handle::current().0;
     assert!(runtime.is_clock_paused(), "the clock is not paused");
     runtime.resume_clock();
+    set_paused_at(None);
 }
 
 /// Moves the clock on by `duration`, and yields. Panics if it is not paused.
 pub async fn advance(duration: Duration) {
     Handle::current().0.advance_clock(duration);
     crate::task::yield_now().await;
+}
+
+fn set_paused_at(time: Option<Instant>) {
+    layer::with_extension(|state: &State| *lock(&state.paused_at) = time);
+}
+
+/// How long after `deadline` its timer should fire.
+///
+/// Tests compare the readings of a paused clock exactly, so there timers fire on tokio's ticks.
+#[inline]
+pub(super) fn rounding(deadline: impl FnOnce() -> Instant) -> Duration {
+    let paused_at = WAS_EVER_PAUSED
+        .load(Relaxed)
+        .then(|| layer::with_extension(|state: &State| *lock(&state.paused_at)));
+    let Some(Some(Some(paused_at))) = paused_at else {
+        return Duration::ZERO;
+    };
+    let nanos = (deadline() - paused_at).subsec_nanos();
+    Duration::from_nanos((nanos.next_multiple_of(TICK.subsec_nanos()) - nanos).into())
 }

@@ -1,6 +1,6 @@
-//! Sleeps, timeouts and intervals, on gosched's timers. Deadlines are not rounded to milliseconds.
+//! Sleeps, timeouts and intervals, on gosched's timers. Only a paused clock rounds deadlines.
 
-#[cfg(feature = "test-util")]
+#[cfg_attr(not(feature = "test-util"), path = "real_clock.rs")]
 mod clock;
 pub mod error;
 mod instant;

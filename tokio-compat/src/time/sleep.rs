@@ -6,7 +6,7 @@ use gosched_executor::time as timers;
 use gosched_executor::wait::{self, WaitReason};
 use pin_project_lite::pin_project;
 
-use super::{Duration, Instant, LONGEST};
+use super::{Duration, Instant, LONGEST, clock};
 use crate::budget;
 use crate::runtime::context;
 
@@ -14,14 +14,20 @@ use crate::runtime::context;
 #[inline]
 #[track_caller]
 pub fn sleep(duration: Duration) -> Sleep {
-    Sleep::new(timers::sleep(duration.min(LONGEST)))
+    let duration = duration.min(LONGEST);
+    let rounding = clock::rounding(|| Instant::now() + duration);
+    Sleep::new(timers::sleep(duration + rounding), rounding)
 }
 
 /// Waits until `deadline`. Panics outside a runtime that has timers enabled.
 #[inline]
 #[track_caller]
 pub fn sleep_until(deadline: Instant) -> Sleep {
-    Sleep::new(timers::sleep_until(deadline.into_std()))
+    let rounding = clock::rounding(|| deadline);
+    Sleep::new(
+        timers::sleep_until(deadline.into_std() + rounding),
+        rounding,
+    )
 }
 
 pin_project! {
@@ -33,6 +39,8 @@ pin_project! {
         #[pin]
         timer: timers::Sleep,
         started: bool,
+        // The nanoseconds by which the timer is later than the deadline that was asked for.
+        rounding: u32,
         site: &'static Location<'static>,
     }
 }
@@ -40,18 +48,19 @@ pin_project! {
 impl Sleep {
     #[inline]
     #[track_caller]
-    fn new(timer: timers::Sleep) -> Self {
+    fn new(timer: timers::Sleep, rounding: Duration) -> Self {
         context::require_timers();
         Self {
             timer,
             started: false,
+            rounding: rounding.subsec_nanos(),
             site: Location::caller(),
         }
     }
 
     /// When this sleep ends.
     pub fn deadline(&self) -> Instant {
-        self.timer.deadline().into()
+        Instant::from(self.timer.deadline()) - Duration::from_nanos(self.rounding.into())
     }
 
     /// Whether the deadline has passed. False until the first poll or reset.
@@ -63,7 +72,9 @@ impl Sleep {
     pub fn reset(self: Pin<&mut Self>, deadline: Instant) {
         let this = self.project();
         *this.started = true;
-        this.timer.reset(deadline.into_std());
+        let rounding = clock::rounding(|| deadline);
+        *this.rounding = rounding.subsec_nanos();
+        this.timer.reset(deadline.into_std() + rounding);
     }
 
     /// Polls the timer, spending no budget and recording no wait.

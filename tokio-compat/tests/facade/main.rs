@@ -1,9 +1,12 @@
 //! What tokio's own tests cannot check: the seams between upstream, the drop-in and gosched.
 
+mod blocking;
 mod budget;
 mod helper;
+mod large;
 mod mixing;
 mod runtime;
+mod time;
 
 use tokio::runtime::{Builder, Runtime};
 
@@ -25,5 +28,22 @@ fn in_a_task<F: Future<Output = ()> + Send + 'static>(test: fn() -> F) {
         for runtime in [current_thread(), one_worker()] {
             runtime.block_on(runtime.spawn(test())).unwrap();
         }
+    });
+}
+
+fn each_flavor() -> [Builder; 2] {
+    let mut builders = [Builder::new_current_thread(), Builder::new_multi_thread()];
+    for builder in &mut builders {
+        builder.enable_all();
+    }
+    builders
+}
+
+/// Runs `test` with the clock paused, under a deadline.
+fn paused(test: impl Future<Output = ()> + Send + 'static) {
+    testkit::deadline(move || {
+        let mut builder = Builder::new_current_thread();
+        let runtime = builder.enable_all().start_paused(true).build();
+        runtime.unwrap().block_on(test);
     });
 }

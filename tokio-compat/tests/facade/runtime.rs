@@ -1,12 +1,14 @@
+use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, mpsc};
+use std::task::{Context, Poll};
 use std::thread;
 use std::time::Duration;
 
 use tokio::runtime::Builder;
 use tokio::task::{self, JoinSet};
 
-use crate::{current_thread, in_a_task, one_worker};
+use crate::{current_thread, each_flavor, in_a_task, one_worker};
 
 #[test]
 fn a_task_that_blocks_the_only_worker_stalls_no_other() {
@@ -104,6 +106,52 @@ fn a_join_set_gives_outputs_in_the_order_they_came() {
             let set = JoinSet::from_iter(sleepers);
             tokio::time::sleep(Duration::from_secs(4)).await;
             assert_eq!(set.join_all().await, [1, 2, 3]);
+        });
+    });
+}
+
+#[test]
+fn block_on_drops_its_future_inside_the_runtime() {
+    struct SpawnsWhenDropped(mpsc::Sender<bool>);
+    impl Future for SpawnsWhenDropped {
+        type Output = ();
+        fn poll(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<()> {
+            Poll::Ready(())
+        }
+    }
+    impl Drop for SpawnsWhenDropped {
+        fn drop(&mut self) {
+            tokio::spawn(async {});
+            // This one needs the helper.
+            let spawned = tokio::process::Command::new("true").spawn();
+            self.0.send(spawned.is_ok()).unwrap();
+        }
+    }
+    testkit::deadline(|| {
+        for mut builder in each_flavor() {
+            let (runtime, (tx, rx)) = (builder.build().unwrap(), mpsc::channel());
+            let future = || SpawnsWhenDropped(tx.clone());
+            runtime.block_on(future());
+            runtime.handle().block_on(future());
+            task::LocalSet::new().block_on(&runtime, future());
+            assert_eq!(Vec::from_iter(rx.try_iter()), [true; 3]);
+        }
+    });
+}
+
+#[test]
+fn threads_take_turns_at_driving_a_current_thread_runtime() {
+    testkit::deadline(|| {
+        let runtime = current_thread();
+        thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(|| {
+                    for number in 0..500 {
+                        let task = runtime.spawn(async move { number });
+                        assert_eq!(runtime.block_on(task).unwrap(), number);
+                    }
+                });
+            }
         });
     });
 }
