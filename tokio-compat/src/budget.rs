@@ -30,9 +30,15 @@ thread_local! {
 #[inline]
 pub(crate) fn poll_task<F: Future>(future: Pin<&mut F>, cx: &mut Context<'_>) -> Poll<F::Output> {
     let _in_task = scoped::set(&TASK_WAKER, cx.waker().data().addr());
+    refilled(|| future.poll(cx))
+}
+
+/// Runs `work` on a full upstream budget, and then puts back the one that was in force.
+#[inline]
+pub(crate) fn refilled<R>(work: impl FnOnce() -> R) -> R {
     lifted(|| {
         refill();
-        future.poll(cx)
+        work()
     })
 }
 

@@ -1,6 +1,7 @@
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
+use gosched_executor::give_up;
 use pin_project_lite::pin_project;
 use upstream::task::coop::has_budget_remaining;
 
@@ -59,9 +60,12 @@ impl<T: Future> Future for Timeout<T> {
     type Output = Result<T::Output, Elapsed>;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let this = self.project();
+        let mut this = self.project();
         let had_a_chance = has_budget_remaining();
-        if let Poll::Ready(output) = this.future.poll(cx) {
+        // On a spent budget of gosched's, a send that is waiting would not be seen.
+        let poll_future = || gosched_executor::budget::nested(|| this.future.as_mut().poll(cx));
+        let (poll, has_peers) = give_up::involves_peers(poll_future);
+        if let Poll::Ready(output) = poll {
             return Poll::Ready(Ok(output));
         }
         // A future that spends the whole budget on every poll must still time out. One that found
@@ -71,6 +75,12 @@ impl<T: Future> Future for Timeout<T> {
             return Poll::Pending;
         }
         ready!(this.limit.poll_elapsed(cx));
+        // A send or a receive of gosched's must now finish, or else never happen.
+        if has_peers
+            && let Poll::Ready(output) = budget::refilled(|| give_up::last_poll(this.future, cx))
+        {
+            return Poll::Ready(Ok(output));
+        }
         // Expiry is charged if it can be, so that a loop of expired timeouts yields.
         _ = budget::charge(cx, |_| Poll::Ready(()));
         Poll::Ready(Err(Elapsed(())))
