@@ -108,6 +108,12 @@ impl Host {
             .is_ok()
     }
 
+    /// Whether the slot holds `link`.
+    #[inline]
+    pub fn is_linked_to(&self, link: NonNull<Link>) -> bool {
+        self.slot.load(Relaxed) == link.as_ptr()
+    }
+
     /// Removes the link that the slot holds, from inside the host's own poll.
     #[inline]
     pub fn unlink_in_poll(&self) {
@@ -188,7 +194,7 @@ impl Host {
         sources.retain(|source| seen.insert(Arc::as_ptr(source).addr()));
         let mut again = false;
         for source in sources {
-            let mut is_open = false;
+            let mut is_open = true;
             // It wakes other waiters, and a waker is user code.
             panic::contain(|| is_open = source.review(self, occasion));
             again |= is_open && self.note(source);

@@ -93,10 +93,10 @@ impl Poller {
         self.0.addr() & FOREIGN == 0 && Self::current() == Some(self)
     }
 
-    /// Like [`Self::is_current`], but also knows a task of another executor by its `waker`.
+    /// The innermost host that this thread is polling, or else the task that `waker` wakes.
     #[inline]
-    pub fn is_polling(self, waker: Option<&Waker>) -> bool {
-        Self::current().or(waker.map(Self::of_foreign)) == Some(self)
+    pub fn polling(waker: Option<&Waker>) -> Option<Self> {
+        Self::current().or(waker.map(Self::of_foreign))
     }
 
     #[inline]

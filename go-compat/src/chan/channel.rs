@@ -136,8 +136,8 @@ impl<T> State<T> {
         inbox: &mut Inbox<T>,
         waker: Option<&Waker>,
     ) -> Outcome {
-        if self.offers.oldest_to_sibling(None, waker).is_some() {
-            self.take_back_oldest(channel);
+        if let Some(poller) = self.offers.earlier_sibling(channel, None, waker) {
+            self.take_back_oldest(channel, poller);
         }
         if !self.returned.is_empty() && self.pop_returned(inbox) || self.pop(inbox) {
             return Poll::Ready(self.refill());
@@ -326,7 +326,7 @@ impl<T> Channel<T> {
         let Some(mut state) = self.lock_plain(MAY_RECEIVE) else {
             return false;
         };
-        if state.offers.oldest_to_sibling(None, waker).is_some() {
+        if state.offers.earlier_sibling(self, None, waker).is_some() {
             return false;
         }
         state.pop(inbox);

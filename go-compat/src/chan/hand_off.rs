@@ -1,9 +1,11 @@
 //! What becomes of a value that has been handed to a receive: it is taken, or it comes back.
 #![allow(unsafe_code)]
 
+use std::collections::BTreeMap;
 use std::pin::Pin;
 use std::task::Waker;
 
+use gosched_executor::wait::Poller;
 use gosched_netpoll::wake_every;
 
 use super::channel::{Channel, Inbox, OFFERED, State};
@@ -16,19 +18,14 @@ impl<T> State<T> {
         let has_receivers = !self.receivers.is_empty();
         self.offers.has_overdue()
             || has_receivers && (self.is_closed || !self.returned.is_empty())
-            || (has_receivers || self.watched) && self.needs_timing()
+            || (has_receivers || self.watched) && self.offers.oldest_needs_timing()
     }
 
-    #[inline(always)]
-    fn needs_timing(&mut self) -> bool {
-        self.offers.oldest_is_foreign() && !self.offers.is_timed()
-    }
-
-    /// Puts the value of the oldest offer back in the channel.
+    /// Puts the value of the oldest offer to `poller` back in the channel.
     #[cold]
-    pub(super) fn take_back_oldest(&mut self, channel: &Channel<T>) {
+    pub(super) fn take_back_oldest(&mut self, channel: &Channel<T>, poller: Poller) {
         let take = |inbox: &mut Inbox<T>| inbox.give_to(&mut self.returned);
-        self.offers.take_oldest(channel, take);
+        self.offers.take_oldest(channel, poller, take);
     }
 
     /// Offers what has come back to the receivers that wait, and releases them if that was the end.
@@ -53,7 +50,7 @@ impl<T> State<T> {
 }
 
 impl<T> Inbox<T> {
-    fn give_to(&mut self, returned: &mut std::collections::BTreeMap<u64, T>) {
+    fn give_to(&mut self, returned: &mut BTreeMap<u64, T>) {
         returned.extend(self.value.take().map(|(value, ticket)| (ticket, value)));
     }
 }
@@ -68,15 +65,16 @@ impl<T> Channel<T> {
     #[inline(always)]
     pub(super) unsafe fn accept(&self, waiter: Pin<&mut Waiter<Inbox<T>>>, waker: &Waker) -> bool {
         let mut state = self.state.lock();
-        let sibling = state.offers.oldest_to_sibling(Some(&waiter), Some(waker));
-        let is_in_order = sibling.is_none();
+        let sibling = state
+            .offers
+            .earlier_sibling(self, Some(&waiter), Some(waker));
         // SAFETY: the caller's promise.
         if !unsafe { state.offers.close(self, &waiter) } {
             return false;
         }
-        if !is_in_order {
-            self.take_earlier(state, waiter.value());
-        } else if state.is_closed {
+        if let Some(poller) = sibling {
+            self.take_earlier(state, poller, waiter.value());
+        } else if state.is_closed || !state.offers.is_empty() && state.needs_passing_on() {
             self.publish(state, None);
         } else if state.offers.is_empty() {
             state.set_summary(state.summary() & !OFFERED);
@@ -86,9 +84,9 @@ impl<T> Channel<T> {
 
     /// Trades the value in `inbox` for an earlier one, which another receive of this goroutine holds.
     #[cold]
-    fn take_earlier(&self, mut state: Guard<'_, State<T>>, inbox: &mut Inbox<T>) {
+    fn take_earlier(&self, mut state: Guard<'_, State<T>>, poller: Poller, inbox: &mut Inbox<T>) {
         inbox.give_to(&mut state.returned);
-        state.take_back_oldest(self);
+        state.take_back_oldest(self, poller);
         state.pop_returned(inbox);
         self.publish(state, None);
     }
@@ -124,7 +122,8 @@ impl<T> Channel<T> {
 
     fn finish_passing_on(&self, mut state: Guard<'_, State<T>>, is_wanted: bool) {
         let is_wanted = is_wanted || state.watched || !state.receivers.is_empty();
-        let watch = (is_wanted && state.needs_timing()).then(|| state.offers.start_timing(self));
+        let watch = (is_wanted && state.offers.oldest_needs_timing())
+            .then(|| state.offers.start_timing(self));
         self.unlock(state);
         if let Some(watch) = watch.flatten() {
             watch.arm();

@@ -42,7 +42,8 @@ impl<T> Drop for InFlight<T> {
     }
 }
 
-/// It holds at most one value, which has been sent once it is flushed. Closing it is like dropping
+/// It holds at most one value, which has been sent once it is flushed. If a flush times out, the value
+/// stays for the next, so do not send it again. Closing it is like dropping
 /// this sender: the channel closes when its clones are done too, and later sends through it fail.
 impl<T> Sink<T> for Sender<T> {
     type Error = SendError<T>;

@@ -146,7 +146,7 @@ unsafe impl Case for DoneCase<'_> {
     fn step(self: Pin<&mut Self>, step: Step, cx: &mut task::Context<'_>) -> Poll<()> {
         match step {
             Step::Arm => self.project().done.poll_deadline(cx),
-            Step::Retract | Step::Release => Poll::Pending,
+            Step::Retract | Step::Release | Step::Recheck => Poll::Pending,
         }
     }
 

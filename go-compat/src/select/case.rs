@@ -19,6 +19,8 @@ pub enum Step {
     Arm,
     /// Lets the operations inside a future wait.
     Release,
+    /// Polls the other futures again, since one may be the partner of such an operation.
+    Recheck,
 }
 
 /// One operation of a select.
@@ -132,10 +134,10 @@ unsafe impl<F: Future> Case for Polled<F> {
 
     #[inline]
     fn step(self: Pin<&mut Self>, step: Step, cx: &mut Context<'_>) -> Poll<F::Output> {
-        if self.needs != Some(step) {
+        if self.needs.unwrap_or(Step::Recheck) != step {
             return Poll::Pending;
         }
-        if step == Step::Retract {
+        if step != Step::Release {
             return self.attempt(cx);
         }
         let this = self.project();
@@ -196,7 +198,7 @@ unsafe impl<F: Timed> Case for Clocked<F> {
     fn step(self: Pin<&mut Self>, step: Step, cx: &mut Context<'_>) -> Poll<F::Output> {
         match step {
             Step::Arm => budget::nested(|| self.project().future.poll(cx)),
-            Step::Retract | Step::Release => Poll::Pending,
+            Step::Retract | Step::Release | Step::Recheck => Poll::Pending,
         }
     }
 }

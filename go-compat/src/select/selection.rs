@@ -112,7 +112,7 @@ impl<C: Cases, O: AsMut<[u32]>> Future for Selection<C, O> {
             if !give_up::may_wait(cx.waker()) {
                 return Poll::Pending;
             }
-            if let Poll::Ready(output) = cases.as_mut().step(Step::Release, cx) {
+            if let Poll::Ready(output) = release(cases.as_mut(), order, retries, cx) {
                 return Poll::Ready(Some(output));
             }
             // SAFETY: the claim was paused above. It is pinned, and outlives the cases, which
@@ -135,6 +135,26 @@ impl<C: Cases, O: AsMut<[u32]>> Future for Selection<C, O> {
             retries = retries.saturating_add(1);
         }
     }
+}
+
+/// Lets the operations inside futures wait, and lets another case be the partner of one.
+#[inline]
+fn release<C: Cases>(
+    mut cases: Pin<&mut C>,
+    order: &mut [u32],
+    retries: u32,
+    cx: &mut Context<'_>,
+) -> Poll<C::Output> {
+    let (mut poll, has_released) =
+        give_up::involves_peers(|| cases.as_mut().step(Step::Release, cx));
+    if has_released && poll.is_pending() {
+        poll = cases.as_mut().step(Step::Recheck, cx);
+        // A case that keeps turning ready as soon as they wait is ready because of them.
+        if poll.is_pending() && retries > 1 {
+            poll = attempt_any(cases, order, true, cx);
+        }
+    }
+    poll
 }
 
 /// Losing a value to another receiver is also a retry, and no reason to put the thread to sleep.

@@ -91,7 +91,7 @@ impl NotifyList {
 
 impl State {
     fn needs_timing(&mut self) -> bool {
-        !self.waiters.is_empty() && self.signals.oldest_is_foreign() && !self.signals.is_timed()
+        !self.waiters.is_empty() && self.signals.oldest_needs_timing()
     }
 }
 
@@ -202,7 +202,12 @@ impl Listener<'_> {
                 *this.has_signal = state.signals.close(*this.list, &this.waiter);
                 state.waiters.remove(&this.waiter)
             };
+            // The next offer is now the oldest.
+            let watch = (state.needs_timing()).then(|| state.signals.start_timing(*this.list));
             drop(state);
+            if let Some(watch) = watch.flatten() {
+                watch.arm();
+            }
         }
     }
 }

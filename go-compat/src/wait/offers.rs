@@ -17,7 +17,8 @@
 //! the host of an offer that is not overdue is alive.
 #![allow(unsafe_code)]
 
-use std::ptr::NonNull;
+use std::collections::BTreeMap;
+use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::task::Waker;
 
@@ -25,7 +26,7 @@ use gosched_executor::wait::{Host, Occasion, Poller};
 
 use super::list::{Offer, Offered};
 use super::{Status, WaitList, Waiter, Watch};
-use crate::primitives::{back_off, const_fn};
+use crate::primitives::back_off;
 
 /// The polls, or the ticks, after which a waiter has had its chance.
 const CHANCES: u16 = 2;
@@ -43,7 +44,7 @@ pub(crate) unsafe trait Source: Sized {
     /// The value of a waiter.
     type Slot;
 
-    /// The ticks after which a task of another executor has had its chance.
+    /// The ticks after which a task of another executor, or of a stuck host, has had its chance.
     const FOREIGN_TICKS: u16 = CHANCES;
 
     fn with_offers<R>(&self, body: impl FnOnce(&mut Offers<Self::Slot>) -> R) -> R;
@@ -54,15 +55,14 @@ pub(crate) unsafe trait Source: Sized {
 
     /// Cuts every tie to hosts and timers. Only forgotten futures can have left any.
     fn detach(&self) {
-        let mut round = 0;
-        let watch = loop {
-            if let Some(watch) = self.with_offers(|offers| offers.try_detach(self)) {
-                break watch;
+        // A watch that is in use may make another, or leave a link, before it is detached.
+        for round in 0.. {
+            match self.with_offers(|offers| offers.try_detach(self)) {
+                Some(None) => return,
+                Some(Some(watch)) => watch.detach(),
+                None => back_off(round),
             }
-            back_off(round);
-            round += 1;
-        };
-        watch.inspect(|watch| watch.detach());
+        }
     }
 }
 
@@ -71,17 +71,71 @@ pub(crate) struct Offers<T> {
     open: WaitList<T>,
     /// Made when first needed.
     watch: Option<Arc<Watch>>,
-    /// The hosts that may hold a link to the source.
-    links: usize,
-    has_overdue: bool,
+    ties: Ties,
     /// Whether the watch has been asked for a tick.
     is_timed: bool,
 }
 
+/// Counts of the open offers, so that no search goes further than it must.
+#[derive(Default)]
+struct Ties {
+    /// The hosts that may hold a link to the source.
+    links: usize,
+    /// For each host, its offers that are not linked.
+    noted: BTreeMap<usize, usize>,
+    overdue: usize,
+}
+
+impl Ties {
+    fn noted(&self, host: NonNull<Host>) -> usize {
+        self.noted.get(&host.addr().get()).map_or(0, |&count| count)
+    }
+
+    /// Returns whether it is the only one.
+    #[cold]
+    fn add_noted(&mut self, host: &Host) -> bool {
+        let count = self.noted.entry(ptr::from_ref(host).addr()).or_default();
+        *count += 1;
+        *count == 1
+    }
+
+    #[cold]
+    fn remove_noted(&mut self, host: NonNull<Host>) {
+        match self.noted(host) {
+            1 => self.noted.remove(&host.addr().get()),
+            count => self.noted.insert(host.addr().get(), count - 1),
+        };
+    }
+
+    /// For an offer that is closing.
+    #[inline(always)]
+    fn cut<S: Source, T>(&mut self, source: &S, Offered { offer, poller, .. }: &Offered<'_, T>) {
+        self.overdue -= usize::from(offer.is_overdue);
+        let Some(host) = poller.host() else {
+            return;
+        };
+        if !offer.is_linked {
+            return self.remove_noted(host);
+        }
+        // SAFETY: the host has yet to resolve the link, which it does under this lock before it ends.
+        let host = unsafe { host.as_ref() };
+        if poller.is_current() {
+            host.unlink_in_poll();
+        } else if !host.unlink(NonNull::from(source).cast()) {
+            return;
+        }
+        self.links -= 1;
+    }
+}
+
 impl<T> Offers<T> {
-    const_fn! {
-        pub(crate) fn new() -> Self {
-            Self { open: WaitList::new(), watch: None, links: 0, has_overdue: false, is_timed: false }
+    #[inline]
+    pub(crate) fn new() -> Self {
+        Self {
+            open: WaitList::new(),
+            watch: None,
+            ties: Ties::default(),
+            is_timed: false,
         }
     }
 
@@ -93,7 +147,7 @@ impl<T> Offers<T> {
     /// Whether to call [`Source::pass_on`] after unlocking.
     #[inline]
     pub(crate) fn has_overdue(&self) -> bool {
-        self.has_overdue
+        self.ties.overdue > 0
     }
 
     /// Offers a turn to the first waiter of `line` that can be woken, whose value `fill` gets.
@@ -105,16 +159,15 @@ impl<T> Offers<T> {
         line: &mut WaitList<T>,
         fill: impl FnOnce(&mut T),
     ) -> Option<Waker> {
-        line.offer_first(&mut self.open, fill, |open, poller| {
+        line.offer_first(&mut self.open, fill, |poller| {
             let mut offer = Offer::default();
             // SAFETY: the waiter's waker keeps its host alive.
             if let Some(host) = poller.host().map(|host| unsafe { host.as_ref() }) {
                 // SAFETY: `detach` waits for every link that is counted.
                 offer.is_linked = unsafe { host.link(NonNull::from(source).cast()) };
-                self.links += usize::from(offer.is_linked);
+                self.ties.links += usize::from(offer.is_linked);
                 if !offer.is_linked {
-                    offer.is_overdue = !Self::note(open, &mut self.watch, source, host, poller);
-                    self.has_overdue |= offer.is_overdue;
+                    offer.is_overdue = !Self::note(&mut self.ties, &mut self.watch, source, host);
                 }
             }
             offer
@@ -124,18 +177,16 @@ impl<T> Offers<T> {
     /// Tells a host whose slot is in use. Returns false if it is away.
     #[cold]
     fn note<S: Source>(
-        open: &mut WaitList<T>,
+        ties: &mut Ties,
         watch: &mut Option<Arc<Watch>>,
         source: &S,
         host: &Host,
-        poller: Poller,
     ) -> bool {
-        // One note stands for all of a host's offers.
-        let is_noted = |last: Offered<'_, T>| {
-            last.poller == poller && !last.offer.is_linked && !last.offer.is_overdue
-        };
-        open.last_offered().is_some_and(is_noted)
-            || host.note(watch.get_or_insert_with(|| Watch::new(source)).clone())
+        // One note stands for all of a host's offers, unless the review of those is over.
+        let is_noted = !ties.add_noted(host) && ties.overdue == 0
+            || host.note(watch.get_or_insert_with(|| Watch::new(source)).clone());
+        ties.overdue += usize::from(!is_noted);
+        is_noted
     }
 
     /// Closes the offer to `waiter`, which has come or is giving up. Returns false if there is none.
@@ -147,70 +198,76 @@ impl<T> Offers<T> {
     pub(crate) unsafe fn close<S: Source>(&mut self, source: &S, waiter: &Waiter<T>) -> bool {
         let is_open = waiter.status() == Status::Offered;
         if is_open {
-            let unlink = |it: Offered<'_, T>| Self::unlink(&mut self.links, source, &it);
             // SAFETY: the caller's promise.
-            unsafe { self.open.remove_offered(waiter, unlink) };
+            unsafe { (self.open).remove_offered(waiter, |it| self.ties.cut(source, &it)) };
         }
         is_open
     }
 
+    /// Whoever is polling, if an offer to another of its futures is earlier than any to `own`. That
+    /// future cannot be taking it now, and may have been shelved.
     #[inline(always)]
-    fn unlink<S: Source>(links: &mut usize, source: &S, offered: &Offered<'_, T>) {
-        let Some(host) = offered.poller.host().filter(|_| offered.offer.is_linked) else {
-            return;
-        };
-        // SAFETY: the host has yet to resolve the link, which it does under this lock before it ends.
-        let host = unsafe { host.as_ref() };
-        if offered.poller.is_current() {
-            host.unlink_in_poll();
-        } else if !host.unlink(NonNull::from(source).cast()) {
-            return;
-        }
-        *links -= 1;
-    }
-
-    /// The value of the oldest offer, if that is to a future of whoever is polling, and not to
-    /// `own`. That future cannot be taking it now, and may have been shelved.
-    #[inline(always)]
-    pub(crate) fn oldest_to_sibling(
+    pub(crate) fn earlier_sibling<S: Source>(
         &mut self,
+        source: &S,
         own: Option<&Waiter<T>>,
         waker: Option<&Waker>,
-    ) -> Option<&mut T> {
-        if own.is_some_and(|own| self.open.begins_with(own)) {
+    ) -> Option<Poller> {
+        if self.is_empty() || own.is_some_and(|own| self.open.begins_with(own)) {
             return None;
         }
-        let oldest = self.open.first_offered()?;
-        oldest.poller.is_polling(waker).then_some(oldest.value)
+        let poller = Poller::polling(waker)?;
+        let may_have_one = match poller.host() {
+            // Nothing counts these, so only the oldest is looked at.
+            None => self.open.first_offered()?.poller == poller,
+            Some(host) => {
+                // SAFETY: it is being polled.
+                let is_linked =
+                    || unsafe { host.as_ref() }.is_linked_to(NonNull::from(source).cast());
+                own.is_none() && is_linked() || self.ties.noted(host) > 0
+            }
+        };
+        (may_have_one && self.open.has_earlier(poller, own)).then_some(poller)
     }
 
-    /// Lets the oldest offer lapse, after `take` has had its value.
-    pub(crate) fn take_oldest<S: Source>(&mut self, source: &S, mut take: impl FnMut(&mut T)) {
-        self.open.remove_lapsed(1, |offered| {
-            Self::unlink(&mut self.links, source, &offered);
+    /// Lets the oldest offer to a future of `poller` lapse, after `take` has had its value.
+    pub(crate) fn take_oldest<S: Source>(
+        &mut self,
+        source: &S,
+        poller: Poller,
+        take: impl FnMut(&mut T),
+    ) {
+        self.take(source, 1, |offered| offered.poller == poller, take);
+    }
+
+    /// Lets the offers that are overdue lapse, after `take` has had their values.
+    pub(crate) fn take_overdue<S: Source>(&mut self, source: &S, take: impl FnMut(&mut T)) {
+        self.take(source, self.ties.overdue, |it| it.offer.is_overdue, take);
+    }
+
+    #[inline]
+    fn take<S: Source>(
+        &mut self,
+        source: &S,
+        count: usize,
+        wanted: impl Fn(&Offered<'_, T>) -> bool,
+        mut take: impl FnMut(&mut T),
+    ) {
+        self.open.visit(count, wanted, |offered| {
+            self.ties.cut(source, &offered);
             take(offered.value);
             true
         });
     }
 
-    /// Lets the offers that are overdue lapse, after `take` has had their values.
-    pub(crate) fn take_overdue<S: Source>(&mut self, source: &S, mut take: impl FnMut(&mut T)) {
-        if std::mem::take(&mut self.has_overdue) {
-            self.open.remove_lapsed(usize::MAX, |offered| {
-                let is_overdue = offered.offer.is_overdue;
-                if is_overdue {
-                    Self::unlink(&mut self.links, source, &offered);
-                    take(offered.value);
-                }
-                is_overdue
-            });
-        }
-    }
-
-    /// Whether the oldest offer is to a task of another executor.
+    /// Whether no tick is coming, and only time can tell if the oldest offer will be taken. Its waiter
+    /// belongs to another executor, or its host is in a poll, where it may be stuck.
     #[inline]
-    pub(crate) fn oldest_is_foreign(&mut self) -> bool {
-        (self.open.first_offered()).is_some_and(|oldest| oldest.poller.host().is_none())
+    pub(crate) fn oldest_needs_timing(&mut self) -> bool {
+        // SAFETY: the invariant.
+        let is_in_doubt =
+            |it: Offered<'_, T>| !it.offer.is_overdue && !unsafe { it.poller.is_between_polls() };
+        !self.is_timed && self.open.first_offered().is_some_and(is_in_doubt)
     }
 
     pub(crate) fn is_timed(&self) -> bool {
@@ -227,12 +284,19 @@ impl<T> Offers<T> {
         (self.watch.get_or_insert_with(|| Watch::new(source))).clone()
     }
 
-    /// Shows `judge` each offer that is not overdue. It says whether that now is.
-    fn judge(&mut self, mut judge: impl FnMut(&mut Offered<'_, T>, u16) -> bool) {
-        self.open.remove_lapsed(usize::MAX, |mut offered| {
+    /// Shows `judge` the first `count` offers that `wanted` picks, but for those that are overdue. It
+    /// is given the waiter's patience, and says whether the offer is overdue now.
+    fn judge(
+        &mut self,
+        count: usize,
+        wanted: impl Fn(&Offered<'_, T>) -> bool,
+        mut judge: impl FnMut(&mut Offered<'_, T>, u16) -> bool,
+    ) {
+        self.open.visit(count, wanted, |mut offered| {
             let patience = 1 << offered.lapses.min(MOST_DOUBLINGS);
             if !offered.offer.is_overdue && judge(&mut offered, patience) {
-                (offered.offer.is_overdue, self.has_overdue) = (true, true);
+                offered.offer.is_overdue = true;
+                self.ties.overdue += 1;
             }
             false
         });
@@ -240,9 +304,12 @@ impl<T> Offers<T> {
 
     /// Trades the link that `host` has taken from its slot for a count on the watch.
     pub(super) fn resolve<S: Source>(&mut self, source: &S, host: &Host) -> Arc<Watch> {
-        self.links -= 1;
-        self.open.remove_lapsed(usize::MAX, |offered| {
-            offered.offer.is_linked &= offered.poller.host() != Some(host.into());
+        self.ties.links -= 1;
+        let is_linked =
+            |it: &Offered<'_, T>| it.offer.is_linked && it.poller.host() == Some(host.into());
+        self.open.visit(1, is_linked, |offered| {
+            offered.offer.is_linked = false;
+            self.ties.add_noted(host);
             false
         });
         self.watch(source)
@@ -250,15 +317,18 @@ impl<T> Offers<T> {
 
     /// Counts a poll of `host` against its offers. Returns whether any is not overdue.
     pub(super) fn count_poll(&mut self, host: &Host, occasion: Occasion) -> bool {
-        let mut is_open = false;
-        self.judge(|Offered { offer, poller, .. }, patience| {
-            poller.host() == Some(host.into()) && {
+        let (host, mut is_open) = (NonNull::from(host), false);
+        let is_noted = |it: &Offered<'_, T>| !it.offer.is_linked && it.poller.host() == Some(host);
+        self.judge(
+            self.ties.noted(host),
+            is_noted,
+            |Offered { offer, .. }, patience| {
                 offer.polls += 1;
                 let is_overdue = occasion == Occasion::Away || offer.polls >= CHANCES * patience;
                 is_open |= !is_overdue;
                 is_overdue
-            }
-        });
+            },
+        );
         is_open
     }
 
@@ -266,24 +336,26 @@ impl<T> Offers<T> {
     /// there each gets as long as a host that is queued.
     pub(crate) fn count_tick<S: Source>(&mut self, is_virtual: bool) {
         self.is_timed = false;
-        self.judge(|Offered { offer, poller, .. }, patience| {
-            // SAFETY: the invariant.
-            let limit = if is_virtual || unsafe { poller.is_between_polls() } {
-                LONGEST_QUEUE
-            } else {
-                S::FOREIGN_TICKS
-            };
-            offer.ticks = offer.ticks.saturating_add(1);
-            offer.ticks >= limit.saturating_mul(patience)
-        });
+        self.judge(
+            usize::MAX,
+            |_| true,
+            |Offered { offer, poller, .. }, patience| {
+                // SAFETY: the invariant.
+                let limit = if is_virtual || unsafe { poller.is_between_polls() } {
+                    LONGEST_QUEUE
+                } else {
+                    S::FOREIGN_TICKS
+                };
+                offer.ticks = offer.ticks.saturating_add(1);
+                offer.ticks >= limit.saturating_mul(patience)
+            },
+        );
     }
 
     /// Returns the watch, or `None` while a host is resolving a link.
     #[inline]
     fn try_detach<S: Source>(&mut self, source: &S) -> Option<Option<Arc<Watch>>> {
-        while !self.is_empty() {
-            self.take_oldest(source, |_| ());
-        }
-        (self.links == 0).then(|| self.watch.take())
+        self.take(source, usize::MAX, |_| true, |_| ());
+        (self.ties.links == 0).then(|| self.watch.take())
     }
 }

@@ -70,3 +70,15 @@ fn unlocking_beside_waiters_of_another_executor_starts_nothing() {
         assert_eq!(threads(), before);
     });
 }
+
+/// The sanitizers check this one.
+#[test]
+fn a_waiter_that_has_outlived_its_block_on_can_keep_time_and_be_called() {
+    deadline(|| {
+        let lock = Mutex::new(());
+        let guard = lock.try_lock().unwrap();
+        let (first, orphan) = (waiting(lock.lock()), gosched::block_on(shelve(lock.lock())));
+        drop((guard, first));
+        drop(block_on(orphan));
+    });
+}

@@ -234,3 +234,36 @@ fn a_waiter_that_is_slow_to_be_polled_gets_the_lock_in_the_end() {
         hogs.iter().for_each(|it| it.abort());
     });
 }
+
+#[test]
+fn a_goroutine_gets_its_values_in_order_behind_the_offer_to_another() {
+    on_each_host(|| async {
+        let (tx, rx) = chan(0);
+        let foreign = std::thread::scope(|scope| {
+            let first = || futures::executor::block_on(shelve(rx.recv()));
+            scope.spawn(first).join().unwrap()
+        });
+        let (_shelved, live) = (shelve(rx.recv()).await, shelve(rx.recv()).await);
+        (1..=3).for_each(|n| tx.try_send(n).unwrap());
+        assert_eq!(
+            [live.await, rx.recv().await, foreign.await],
+            [2, 3, 1].map(Some)
+        );
+    });
+}
+
+#[test]
+fn a_goroutine_that_is_stuck_in_a_poll_holds_up_no_value() {
+    testkit::on_procs(2, async {
+        let (tx, rx) = chan(1);
+        let _shelved = shelve(rx.recv()).await;
+        let behind = rx.clone();
+        let behind = spawn(async move {
+            let waiting = shelve(behind.recv()).await;
+            tx.try_send(1).unwrap();
+            waiting.await
+        });
+        wait_until(|| behind.is_finished());
+        assert_eq!(behind.await.unwrap(), Some(1));
+    });
+}

@@ -95,3 +95,26 @@ fn a_send_that_is_tried_again_after_each_timeout_arrives_once() {
         receiver.await.unwrap();
     });
 }
+
+#[test]
+fn a_case_can_be_the_partner_of_an_operation_inside_another() {
+    on_each_host(|| async {
+        for as_stream in [false, true] {
+            let ((tx, mut rx), mut received) = (chan(0), Vec::new());
+            let mut producer = pin!(async {
+                for n in 0..3 {
+                    tx.send(n).await.unwrap();
+                }
+            });
+            while let Some(n) = match as_stream {
+                true => {
+                    select! { _ = &mut producer => None, n = futures::StreamExt::next(&mut rx) => n }
+                }
+                false => select! { _ = &mut producer => None, n = rx.recv() => n },
+            } {
+                received.push(n);
+            }
+            assert_eq!(received, [0, 1, 2]);
+        }
+    });
+}

@@ -236,7 +236,7 @@ impl SharedLine {
     /// It settles the line when it comes, or lapses in its turn.
     fn call_after_lapse(&self, now: Instant, woken: &mut Vec<Waker>) {
         let mut line = self.lock();
-        while line.drop_overdue(self) {
+        while line.drop_overdue(self) && line.next_fits(ALL) {
             woken.extend(line.call_next(self, now));
         }
     }

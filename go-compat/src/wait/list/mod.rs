@@ -299,10 +299,10 @@ impl<T> WaitList<T> {
         &mut self,
         offered: &mut Self,
         fill: impl FnOnce(&mut T),
-        offer: impl FnOnce(&mut Self, Poller) -> Offer,
+        offer: impl FnOnce(Poller) -> Offer,
     ) -> Option<Waker> {
         let (waiter, poller, waker) = self.take_first(Win::Revocable, |_| true, fill)?;
-        let owner = Owner::Offered(offer(offered, poller));
+        let owner = Owner::Offered(offer(poller));
         // SAFETY: it has just left this list, and its future still takes it to be listed.
         unsafe { offered.link(waiter, offered.last, None, owner, poller) };
         Some(waker)
@@ -357,6 +357,8 @@ impl<T> WaitList<T> {
                 // SAFETY: it is in this list.
                 let place = unsafe { self.place(cursor?) };
                 cursor = place.next;
+                // It was the waker that kept its host alive.
+                place.poller = Poller::NOBODY;
                 mem::replace(&mut place.owner, Owner::Future(Waker::noop().clone())).into_waker()
             })
         })

@@ -33,11 +33,6 @@ impl<T> WaitList<T> {
     }
 
     #[inline]
-    pub(in crate::wait) fn last_offered(&mut self) -> Option<Offered<'_, T>> {
-        self.offered(self.last)
-    }
-
-    #[inline]
     pub(in crate::wait) fn begins_with(&self, waiter: &Waiter<T>) -> bool {
         (self.first).is_some_and(|first| ptr::eq(first.as_ptr(), waiter))
     }
@@ -62,19 +57,36 @@ impl<T> WaitList<T> {
         }
     }
 
-    /// Shows the first `count` waiters to `lapses`. Those for which it says so become idle.
-    pub(in crate::wait) fn remove_lapsed(
+    /// Whether the first waiter that `poller` polls is another than `own`.
+    pub(in crate::wait) fn has_earlier(&mut self, poller: Poller, own: Option<&Waiter<T>>) -> bool {
+        let mut cursor = self.first;
+        while let Some(waiter) = cursor {
+            // SAFETY: it is in this list.
+            let place = unsafe { self.place(waiter) };
+            if place.poller == poller {
+                return own.is_none_or(|own| !ptr::eq(own, waiter.as_ptr()));
+            }
+            cursor = place.next;
+        }
+        false
+    }
+
+    /// Shows `visit` the first `count` waiters that `wanted` picks. Those for which it returns true
+    /// have lapsed, and become idle.
+    pub(in crate::wait) fn visit(
         &mut self,
-        count: usize,
-        mut lapses: impl FnMut(Offered<'_, T>) -> bool,
+        mut count: usize,
+        wanted: impl Fn(&Offered<'_, T>) -> bool,
+        mut visit: impl FnMut(Offered<'_, T>) -> bool,
     ) {
         let mut cursor = self.first;
-        for _ in 0..count {
-            let Some(waiter) = cursor else { return };
+        while let Some(waiter) = cursor.filter(|_| count > 0) {
             // SAFETY: it is in this list until it is unlinked.
             unsafe {
                 cursor = self.place(waiter).next;
-                if self.offered(Some(waiter)).is_some_and(&mut lapses) {
+                let offered = self.offered(Some(waiter)).filter(&wanted);
+                count -= usize::from(offered.is_some());
+                if offered.is_some_and(&mut visit) {
                     let count = &waiter.as_ref().lapses;
                     count.store(count.load(Relaxed).saturating_add(1), Relaxed);
                     self.unlink(waiter);
