@@ -192,7 +192,10 @@ impl Kernel {
     pub(crate) fn rearm(&self, watch: &mut Watch, ready: Ready) -> io::Result<()> {
         let request = watch.request(ready);
         match (watch.is_added, request.readable || request.writable) {
-            (true, true) => self.poller.modify(watch.descriptor(), request),
+            (true, true) => {
+                self.poller.modify(watch.descriptor(), request)?;
+                self.announce_change()
+            }
             (false, true) => self.add_portably(watch, request),
             // `poll(2)` reports a hang-up even when asked for nothing, and would never sleep.
             (true, false) => {
@@ -238,6 +241,14 @@ impl Kernel {
                 .add_with_mode(watch.descriptor, request, self.mode)
         }?;
         watch.is_added = true;
-        Ok(())
+        self.announce_change()
+    }
+
+    fn announce_change(&self) -> io::Result<()> {
+        match &self.collector {
+            #[cfg(all(target_os = "linux", not(polling_test_poll_backend)))]
+            Collector::Epoll(_) => Ok(()),
+            Collector::Portable(collector) => collector.announce_change(&self.poller),
+        }
     }
 }

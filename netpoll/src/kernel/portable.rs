@@ -73,6 +73,18 @@ impl Collector {
         Ok(())
     }
 
+    /// Call it after adding or changing a watch.
+    ///
+    /// On Windows, `polling` queues the change if it sees no wait in progress, and a wait applies
+    /// the queue only as it begins. One that begins in between would sleep without the change, so
+    /// it is made to begin again. If the turn is free, the next wait comes after the change.
+    pub(super) fn announce_change(&self, poller: &Poller) -> io::Result<()> {
+        if cfg!(windows) && self.buffer.try_lock().is_err() {
+            poller.notify()?;
+        }
+        Ok(())
+    }
+
     fn collect(
         &self,
         poller: &Poller,
