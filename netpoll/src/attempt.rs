@@ -39,11 +39,11 @@ impl<'a> Attempt<'a> {
     }
 
     /// Makes it the state of a future: dropping it withdraws the waker.
-    #[inline]
+    #[inline(always)]
     #[must_use]
-    pub fn lasting(mut self) -> Self {
-        self.waiter = Some(self.registration.waiter(self.interest));
-        self
+    pub fn lasting(self) -> Self {
+        let waiter = Some(self.registration.waiter(self.interest));
+        Self { waiter, ..self }
     }
 
     /// What it waits on.

@@ -155,7 +155,7 @@ impl<'a> Attempt<'a> {
     }
 
     /// What a poll does before any call.
-    #[inline]
+    #[inline(always)]
     fn begin(&self, cx: &mut Context<'_>) -> Poll<io::Result<Native<'a>>> {
         ready!(budget::spend(cx));
         self.deadlines.check(self.inner.interest())?;

@@ -61,8 +61,20 @@ impl Deadlines {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn fail_if(
+        &self,
+        interest: Interest,
+        has_passed: impl Fn(Pin<&mut Sleep>, &Waker) -> bool,
+    ) -> io::Result<()> {
+        match self.0.get() {
+            None => Ok(()),
+            Some(_) => self.look_at_timers(interest, has_passed),
+        }
+    }
+
+    #[inline(never)]
+    fn look_at_timers(
         &self,
         interest: Interest,
         has_passed: impl Fn(Pin<&mut Sleep>, &Waker) -> bool,
