@@ -7,6 +7,7 @@
 //! | Register a descriptor | [`netpoller`], [`with_netpoller`] |
 //! | Start a goroutine on a user's behalf | [`go_at`], [`is_too_large`] |
 //! | Tell a caller-driven runtime apart | [`is_caller_driven`], [`is_driving`] |
+//! | Have it sleep in another event loop | [`set_host`] |
 //! | Write a future that waits | [`budget`](crate::budget), [`wait`](crate::wait), [`Sleep`](crate::time::Sleep) |
 //! | Write a timeout | [`give_up`](crate::give_up) |
 //! | Relay signals | [`signals`] |
@@ -22,6 +23,7 @@ pub use crate::os::open_files::RaisedLimit;
 pub use crate::policy::is_too_large;
 pub use crate::runtime::go_at;
 use crate::runtime::{Builder, Handle};
+pub use crate::scheduler::Host;
 use crate::scheduler::{Scheduler, context};
 
 /// What a layer that catches signals needs, to live beside SIGQUIT's dump and the deadlock report.
@@ -79,4 +81,16 @@ pub fn is_caller_driven(runtime: &Handle) -> bool {
 /// Whether this thread is the one that drives the current runtime, which is caller-driven.
 pub fn is_driving() -> bool {
     Scheduler::driven_here().is_some()
+}
+
+/// Has the thread that drives `runtime` sleep in `host`. Call it before the first `block_on`.
+///
+/// # Panics
+///
+/// Unless the runtime is caller-driven, and has no host yet.
+pub fn set_host(runtime: &Handle, host: Arc<dyn Host>) {
+    let caller = runtime.scheduler.caller.as_ref();
+    caller
+        .expect("only a caller-driven runtime has a host")
+        .set_host(host);
 }

@@ -150,6 +150,15 @@ impl Netpoller {
     }
 }
 
+/// For another event loop to watch. With [`Backend::Native`], it becomes readable when there are
+/// events to [`poll`](Self::poll), or the alarm goes off.
+#[cfg(all(target_os = "linux", not(polling_test_poll_backend)))]
+impl std::os::fd::AsFd for Netpoller {
+    fn as_fd(&self) -> std::os::fd::BorrowedFd<'_> {
+        self.kernel.as_fd()
+    }
+}
+
 /// Wakes and removes every waker.
 #[inline]
 pub(crate) fn wake_all(wakers: &mut Vec<Waker>) {

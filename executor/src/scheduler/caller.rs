@@ -15,7 +15,7 @@ use futures::future::{Either, select};
 use gosched_netpoll::Events;
 
 use super::announce::park_on;
-use super::caller_sleep::{CallerSleep, Plan};
+use super::caller_sleep::{CallerSleep, Host, Plan};
 use super::{Hook, Scheduler, context};
 use crate::clock::Nanos;
 use crate::goroutine::{self, Runnable, Running, Stamp};
@@ -26,6 +26,9 @@ use crate::{budget, panic};
 
 /// How often a paused clock asks whether the blocking calls that hold it back have ended.
 const BLOCKING_RECHECK: Duration = Duration::from_millis(1);
+
+/// How many full batches may run between looks at a host's events. Each look is a system call.
+const HOST_TURN: u64 = 8;
 
 /// A thread is driving. Others that call `block_on` poll only their own futures.
 const DRIVEN: u8 = 1 << 0;
@@ -80,6 +83,10 @@ impl Caller {
     /// The scheduler of its blocking calls, if there have been any.
     pub(crate) fn helper(&self) -> Option<Arc<Scheduler>> {
         self.blocking.lock().clone()
+    }
+
+    pub(crate) fn set_host(&self, host: Arc<dyn Host>) {
+        self.sleep.host.set(host).expect("a runtime has one host");
     }
 
     fn has_blocking_calls(&self) -> bool {
@@ -171,7 +178,7 @@ impl Driver<'_> {
         let scheduler = self.scheduler;
         let director = self.caller.director.get().map(Box::as_ref);
         let polls = self.run_batch(director);
-        self.caller.polls.fetch_add(polls as u64, Ordering::Relaxed);
+        let earlier_polls = self.caller.polls.fetch_add(polls as u64, Ordering::Relaxed);
 
         let has_work = || root.woken.load(Ordering::Relaxed) || !scheduler.global.is_empty();
         let netpoller = &scheduler.netpoller;
@@ -179,6 +186,13 @@ impl Driver<'_> {
             _ if has_work() => {
                 if netpoller.has_sources() {
                     netpoller.poll(events);
+                }
+                // A batch that a yield cut short is waiting for events, as far as we know.
+                let batch = u64::from(GLOBAL_TURN);
+                if let Some(host) = self.caller.sleep.host.get()
+                    && ((polls as u64) < batch || (earlier_polls / batch).is_multiple_of(HOST_TURN))
+                {
+                    host.poll();
                 }
             }
             None => self.wait(events, has_work, None),
@@ -264,35 +278,34 @@ impl Driver<'_> {
             hook.iter().for_each(|hook| panic::contain(|| hook.call(0)))
         };
         call(&config.on_park);
-        let mut jump = None;
-        self.caller.sleep.sleep(netpoller, events, || {
+        let jump = self.caller.sleep.sleep(netpoller, events, || {
+            let is_paused = clock.is_paused();
             // Asked first: a blocking call wakes its joiner before it is over.
-            let held_back = clock.is_paused() && self.caller.has_blocking_calls();
+            let held_back = is_paused && self.caller.has_blocking_calls();
             let deadline = timers.refresh();
-            let mut alarm = Nanos::NEVER;
             let timeout = match deadline {
                 _ if has_work() => Some(Duration::ZERO),
                 _ if patience.is_some() => patience,
-                Nanos::NEVER => None,
                 _ if held_back && deadline > clock.now() => Some(BLOCKING_RECHECK),
-                _ if clock.is_paused() => {
-                    jump = Some(deadline);
-                    Some(Duration::ZERO)
-                }
-                _ => {
-                    alarm = clock.real_time_of(deadline);
-                    None
-                }
+                _ => None,
             };
+            let needs_alarm = timeout.is_none() && !is_paused && deadline != Nanos::NEVER;
             Plan {
                 deadline,
-                alarm,
+                alarm: if needs_alarm {
+                    clock.real_time_of(deadline)
+                } else {
+                    Nanos::NEVER
+                },
                 timeout,
+                may_jump: timeout.is_none() && is_paused,
             }
         });
         self.dispatch(events);
-        if let Some(deadline) = jump.filter(|_| !has_work()) {
-            clock.advance_to(deadline.min(timers.next()));
+        // Under a host, the work may have come from the jump itself, to a timer of the host.
+        let is_hosted = self.caller.sleep.host.get().is_some();
+        if let Some(time) = jump.filter(|_| is_hosted || !has_work()) {
+            clock.advance_to(time.min(timers.next()));
         }
         call(&config.on_unpark);
     }

@@ -2,8 +2,12 @@
 //!
 //! It says that it is asleep, fences, and then looks for work and timers. Whoever adds either
 //! fences and then reads whether it is asleep. One of them sees the other.
+//!
+//! With a [`Host`] it sleeps there instead, under the same protocol.
 
-use std::time::Duration;
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use gosched_netpoll::{Events, Netpoller};
 
@@ -13,8 +17,26 @@ use crate::primitives::sync::atomic::{AtomicU64, fence};
 
 const AWAKE: u64 = 0;
 
+/// Another event loop, which shares the thread that drives a caller-driven runtime, and watches
+/// the descriptor of its netpoller.
+pub trait Host: fmt::Debug + Send + Sync {
+    /// Handles its own events, without waiting.
+    fn poll(&self);
+
+    /// Handles its own events until the netpoller is readable or [`Self::interrupt`] is called.
+    /// It may return early.
+    ///
+    /// If the runtime's clock is paused, the host says how far that may jump: it returns a time,
+    /// which is no later than `next_timer`.
+    fn wait(&self, next_timer: Option<Instant>) -> Option<Instant>;
+
+    /// Ends a current [`Self::wait`], or else the next one.
+    fn interrupt(&self);
+}
+
 #[derive(Debug, Default)]
 pub(super) struct CallerSleep {
+    pub(super) host: OnceLock<Arc<dyn Host>>,
     /// When it will wake by itself, on the runtime's clock.
     until: AtomicU64,
     /// The real time for which the netpoller's alarm was last set.
@@ -28,21 +50,25 @@ pub(super) struct Plan {
     /// When to wake for it, on the real one.
     pub(super) alarm: Nanos,
     pub(super) timeout: Option<Duration>,
+    /// Whether the clock is paused, and may jump to `deadline` instead of waiting for it.
+    pub(super) may_jump: bool,
 }
 
 impl CallerSleep {
+    /// Returns the time to which a paused clock should jump, unless there is work by now.
     pub(super) fn sleep(
         &self,
         netpoller: &Netpoller,
         events: &mut Events,
         plan: impl FnOnce() -> Plan,
-    ) {
+    ) -> Option<Nanos> {
         self.until.store(u64::MAX, Relaxed);
         fence(SeqCst);
         let Plan {
             deadline,
             alarm,
             timeout,
+            may_jump,
         } = plan();
         self.until.store(deadline.get().max(AWAKE + 1), Relaxed);
         let timeout = match alarm.real_timeout() {
@@ -57,8 +83,21 @@ impl CallerSleep {
                 timeout
             }
         };
-        netpoller.wait(events, timeout);
-        self.until.store(AWAKE, Relaxed);
+        let jump = (may_jump && deadline != Nanos::NEVER).then_some(deadline);
+        match self.host.get() {
+            Some(host) if timeout.is_none() => {
+                let reached = host.wait(jump.map(Nanos::instant));
+                self.until.store(AWAKE, Relaxed);
+                netpoller.poll(events);
+                reached.filter(|_| may_jump).map(Nanos::of)
+            }
+            host => {
+                netpoller.wait(events, jump.map_or(timeout, |_| Some(Duration::ZERO)));
+                self.until.store(AWAKE, Relaxed);
+                host.inspect(|host| host.poll());
+                jump
+            }
+        }
     }
 
     /// Wakes it if it is asleep.
@@ -73,6 +112,7 @@ impl CallerSleep {
         fence(SeqCst);
         if deadline.get() < self.until.load(Relaxed) {
             netpoller.notify();
+            self.host.get().inspect(|host| host.interrupt());
         }
     }
 }
@@ -112,6 +152,7 @@ mod loom_models {
                         deadline,
                         alarm: deadline,
                         timeout: Some(UNWOKEN),
+                        may_jump: false,
                     }
                 });
                 assert!(start.elapsed() < UNWOKEN);

@@ -148,6 +148,13 @@ macro_rules! collector {
     };
 }
 
+#[cfg(all(target_os = "linux", not(polling_test_poll_backend)))]
+impl Borrow for Kernel {
+    fn as_fd(&self) -> Borrowed<'_> {
+        self.poller.as_fd()
+    }
+}
+
 impl Kernel {
     pub(crate) fn new(backend: Backend) -> io::Result<Self> {
         let poller = Poller::new()?;

@@ -23,8 +23,6 @@ pub struct Builder {
     pub(super) is_current_thread: bool,
     name: Option<String>,
     workers: Option<usize>,
-    #[cfg(feature = "test-util")]
-    start_paused: bool,
     on_park: Hook,
     on_unpark: Hook,
     #[cfg(tokio_unstable)]
@@ -64,8 +62,6 @@ impl Builder {
             is_current_thread: false,
             name: None,
             workers: None,
-            #[cfg(feature = "test-util")]
-            start_paused: false,
             on_park: None,
             on_unpark: None,
             #[cfg(tokio_unstable)]
@@ -93,7 +89,7 @@ impl Builder {
     /// Starts a current-thread runtime with its clock [paused](crate::time::pause).
     #[cfg(feature = "test-util")]
     pub fn start_paused(&mut self, paused: bool) -> &mut Self {
-        self.start_paused = paused;
+        self.helper.start_paused = paused;
         self
     }
 
@@ -221,7 +217,8 @@ impl Builder {
         }
 
         let blocking = Arc::new(Pool::new(self.helper.max_blocking));
-        let helper = self.helper.start(&blocking)?;
+        let is_hosted = self.helper.is_hosted(self.is_current_thread);
+        let helper = self.helper.start(&blocking, is_hosted)?;
         let state = State {
             id: Id::next(),
             name: self.name.clone(),
@@ -234,6 +231,8 @@ impl Builder {
             has_io: self.helper.has_io,
             has_timers: self.helper.has_timers,
             helper: helper.handle().clone(),
+            #[cfg(all(target_os = "linux", feature = "test-util"))]
+            host: Default::default(),
             blocking,
             workers: Arc::default(),
             escape: self.needs_escape().then(Arc::default),
@@ -252,17 +251,23 @@ impl Builder {
             }
         };
 
+        let handle = Handle(scheduler.handle().clone());
+        #[cfg(target_os = "linux")]
+        if is_hosted && let Err(error) = super::host::Host::install(&handle, &helper.runtime) {
+            helper.shut_down(Some(Duration::ZERO));
+            return Err(error);
+        }
         let runtime = Runtime {
-            handle: Handle(scheduler.handle().clone()),
+            handle,
             parts: Some((scheduler, helper)),
         };
         let (handle, state) = (&runtime.handle, runtime.handle.state());
         state.blocking.open(handle);
         (state.workers).start(handle.0.procs(), !self.is_current_thread);
         #[cfg(feature = "test-util")]
-        if self.start_paused {
+        if self.helper.start_paused {
             let _current = handle.enter();
-            crate::time::pause();
+            crate::time::start_paused();
         }
         Ok(runtime)
     }
@@ -287,7 +292,8 @@ impl Builder {
         };
         let on_park = counted(true, &self.on_park);
         #[cfg(feature = "test-util")]
-        let blocking = self.is_current_thread.then(|| state.blocking.clone());
+        let blocking = (self.is_current_thread && !self.helper.is_hosted(true))
+            .then(|| state.blocking.clone());
         let on_unpark = counted(false, &self.on_unpark);
         let has_threads = !self.is_current_thread;
         let (helper, on_start) = (state.helper.clone(), self.helper.on_start.clone());

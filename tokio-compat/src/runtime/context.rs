@@ -29,6 +29,9 @@ pub(crate) struct State {
     pub(crate) has_io: bool,
     pub(crate) has_timers: bool,
     pub(crate) helper: upstream::runtime::Handle,
+    /// Present if the helper's drivers run on the thread that drives this runtime.
+    #[cfg(all(target_os = "linux", feature = "test-util"))]
+    pub(crate) host: std::sync::OnceLock<Arc<super::host::Host>>,
     pub(crate) blocking: Arc<Pool>,
     pub(crate) workers: Arc<Workers>,
     /// Present if a panic elsewhere may have to leave `block_on`.
@@ -50,6 +53,8 @@ pub(crate) fn shared_state() -> &'static State {
         has_io: true,
         has_timers: true,
         helper: shared_helper().clone(),
+        #[cfg(all(target_os = "linux", feature = "test-util"))]
+        host: Default::default(),
         blocking: Arc::default(),
         workers: Arc::default(),
         escape: None,

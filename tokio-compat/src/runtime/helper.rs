@@ -26,6 +26,8 @@ type Setting = Box<dyn Fn(&mut Builder) + Send + Sync>;
 pub(super) struct Settings {
     pub(super) has_io: bool,
     pub(super) has_timers: bool,
+    #[cfg(feature = "test-util")]
+    pub(super) start_paused: bool,
     pub(super) max_blocking: usize,
     pub(super) thread_name: Option<Arc<dyn Fn() -> String + Send + Sync>>,
     pub(super) on_start: Hook,
@@ -38,6 +40,8 @@ impl Default for Settings {
         Self {
             has_io: false,
             has_timers: false,
+            #[cfg(feature = "test-util")]
+            start_paused: false,
             max_blocking: MAX_BLOCKING_THREADS,
             thread_name: None,
             on_start: None,
@@ -52,12 +56,26 @@ impl Settings {
         self.others.push(Box::new(setting));
     }
 
-    pub(super) fn start(&self, pool: &Arc<Pool>) -> io::Result<Helper> {
+    /// Whether the drivers run on the thread that drives the runtime, and not on one of their own.
+    /// Only Linux's netpoller can be watched from another event loop.
+    pub(super) fn is_hosted(&self, is_current_thread: bool) -> bool {
+        cfg!(target_os = "linux") && is_current_thread && (self.has_io || self.has_timers)
+    }
+
+    pub(super) fn start(&self, pool: &Arc<Pool>, is_hosted: bool) -> io::Result<Helper> {
+        let mut builder = self.builder(pool);
+        if is_hosted {
+            // A host watches the netpoller, and times the jumps of a paused clock.
+            builder.enable_io().enable_time();
+            #[cfg(feature = "test-util")]
+            builder.start_paused(self.start_paused);
+        }
         let mut helper = Helper {
-            runtime: Arc::new(self.builder(pool).build()?),
+            runtime: Arc::new(builder.build()?),
             thread: None,
         };
         if (self.has_io || self.has_timers)
+            && !is_hosted
             && let Err(error) = helper.start_thread()
         {
             helper.shut_down(Some(Duration::ZERO));
@@ -100,7 +118,7 @@ impl Settings {
 
 #[derive(Debug)]
 pub(super) struct Helper {
-    runtime: Arc<Runtime>,
+    pub(super) runtime: Arc<Runtime>,
     /// The thread that runs the drivers, until the sender is dropped.
     thread: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
@@ -113,7 +131,7 @@ impl Helper {
             has_timers: true,
             ..Settings::default()
         };
-        let started = settings.start(&Arc::default());
+        let started = settings.start(&Arc::default(), false);
         started.expect("starting the helper thread")
     }
 

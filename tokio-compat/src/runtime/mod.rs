@@ -9,6 +9,8 @@ pub(crate) mod context;
 pub(crate) mod escape;
 mod handle;
 mod helper;
+#[cfg(target_os = "linux")]
+pub(crate) mod host;
 mod local;
 mod metrics;
 mod owner;

@@ -11,6 +11,8 @@ mod timeout;
 pub use std::time::Duration;
 
 #[cfg(feature = "test-util")]
+pub(crate) use clock::start_paused;
+#[cfg(feature = "test-util")]
 pub use clock::{advance, pause, resume};
 pub use instant::Instant;
 pub use interval::{Interval, interval, interval_at};

@@ -3,6 +3,7 @@
 mod blocking;
 mod budget;
 mod helper;
+mod hosted;
 mod large;
 mod mixing;
 mod runtime;

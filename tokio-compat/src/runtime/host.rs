@@ -1,0 +1,137 @@
+//! Runs the helper's drivers on the thread that drives a current-thread runtime.
+//!
+//! That thread has two event loops to sleep in, and only the netpoller's descriptor can be had. So
+//! it sleeps in upstream's loop, which watches that descriptor. The runtime then needs no thread,
+//! and processes, signals and pipes are in step with its tasks.
+//!
+//! A paused clock follows the helper's, which knows of file operations and of `send_timeout`.
+#![allow(unsafe_code)]
+
+use std::future::poll_fn;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::pin::pin;
+use std::sync::{Arc, Mutex, Weak};
+use std::task::Poll;
+use std::time::Instant;
+
+use gosched_executor::layer;
+use gosched_netpoll::Netpoller;
+use upstream::io::Interest;
+use upstream::io::unix::AsyncFd;
+use upstream::runtime::Runtime;
+use upstream::sync::Notify;
+use upstream::time;
+
+use super::Handle;
+use crate::unwind::{contain, lock};
+
+#[derive(Debug)]
+pub(crate) struct Host {
+    helper: Weak<Runtime>,
+    netpoller: AsyncFd<Descriptor>,
+    interrupted: Notify,
+    /// What our clock and the helper's showed when they were paused, while they are.
+    paused_at: Mutex<Option<(Instant, time::Instant)>>,
+}
+
+#[derive(Debug)]
+struct Descriptor(Arc<Netpoller>);
+
+impl AsRawFd for Descriptor {
+    fn as_raw_fd(&self) -> RawFd {
+        self.0.as_fd().as_raw_fd()
+    }
+}
+
+impl Host {
+    pub(super) fn install(runtime: &Handle, helper: &Arc<Runtime>) -> io::Result<()> {
+        let _current = helper.enter();
+        let descriptor = Descriptor(layer::netpoller(&runtime.0).clone());
+        // SAFETY: a netpoller keeps one descriptor open for as long as it lives.
+        let netpoller = unsafe { AsyncFd::register_with_interest(descriptor, Interest::READABLE) }?;
+        let host = Arc::new(Self {
+            helper: Arc::downgrade(helper),
+            netpoller,
+            interrupted: Notify::new(),
+            paused_at: Mutex::default(),
+        });
+        #[cfg(feature = "test-util")]
+        runtime.state().host.get_or_init(|| host.clone());
+        layer::set_host(&runtime.0, host);
+        Ok(())
+    }
+
+    /// Says what our clock shows, now that both are paused, or that both run again.
+    #[cfg(feature = "test-util")]
+    pub(crate) fn set_paused_at(&self, ours: Option<Instant>) {
+        *lock(&self.paused_at) = ours.map(|ours| (ours, time::Instant::now()));
+    }
+
+    /// Runs the drivers until `future` is ready. A waker's panic ends that early.
+    fn drive(&self, future: impl Future<Output = ()>) {
+        if let Some(helper) = self.helper.upgrade() {
+            // The caller is inside upstream's `block_on`, which refuses to nest.
+            contain(|| upstream::task::block_in_place(|| helper.block_on(future)));
+        }
+    }
+
+    async fn woken(&self) {
+        let mut interrupted = pin!(self.interrupted.notified());
+        poll_fn(|cx| {
+            let Poll::Ready(Ok(mut readable)) = self.netpoller.poll_read_ready(cx) else {
+                return interrupted.as_mut().poll(cx);
+            };
+            readable.clear_ready();
+            Poll::Ready(())
+        })
+        .await;
+    }
+}
+
+impl layer::Host for Host {
+    fn poll(&self) {
+        self.drive(upstream::task::yield_now());
+    }
+
+    fn wait(&self, next_timer: Option<Instant>) -> Option<Instant> {
+        let paused_at = *lock(&self.paused_at);
+        let Some((ours, theirs)) = paused_at else {
+            // If there is a timer to jump to, gosched's own API has paused our clock alone.
+            let mut is_idle = false;
+            self.drive(async {
+                let mut woken = pin!(self.woken());
+                if next_timer.is_none() {
+                    return woken.await;
+                }
+                upstream::task::yield_now().await;
+                is_idle = poll_fn(|cx| Poll::Ready(woken.as_mut().poll(cx).is_pending())).await;
+            });
+            return next_timer.filter(|_| is_idle);
+        };
+        let mut reached = None;
+        self.drive(async {
+            let start = time::Instant::now();
+            match next_timer {
+                None => self.woken().await,
+                Some(timer) => {
+                    let limited = time::timeout_at(theirs + (timer - ours), self.woken());
+                    if limited.await.is_err() {
+                        reached = next_timer;
+                        return;
+                    }
+                }
+            }
+            // The helper's clock stops on ticks of its own, so it may be ahead without having moved.
+            if !start.elapsed().is_zero() {
+                let now = ours + theirs.elapsed();
+                reached = Some(next_timer.map_or(now, |timer| timer.min(now)));
+            }
+        });
+        reached
+    }
+
+    fn interrupt(&self) {
+        self.interrupted.notify_one();
+    }
+}
