@@ -7,7 +7,7 @@
 //! | Register a descriptor | [`netpoller`], [`with_netpoller`] |
 //! | Start a goroutine on a user's behalf | [`go_at`], [`is_too_large`] |
 //! | Tell a caller-driven runtime apart | [`is_caller_driven`], [`is_driving`] |
-//! | Have it sleep in another event loop | [`set_host`] |
+//! | Have it sleep in another event loop | [`set_outer_loop`] |
 //! | Write a future that waits | [`budget`](crate::budget), [`wait`](crate::wait), [`Sleep`](crate::time::Sleep) |
 //! | Write a timeout | [`give_up`](crate::give_up) |
 //! | Relay signals | [`signals`] |
@@ -23,7 +23,7 @@ pub use crate::os::open_files::RaisedLimit;
 pub use crate::policy::is_too_large;
 pub use crate::runtime::go_at;
 use crate::runtime::{Builder, Handle};
-pub use crate::scheduler::Host;
+pub use crate::scheduler::OuterLoop;
 use crate::scheduler::{Scheduler, context};
 
 /// What a layer that catches signals needs, to live beside SIGQUIT's dump and the deadlock report.
@@ -83,14 +83,14 @@ pub fn is_driving() -> bool {
     Scheduler::driven_here().is_some()
 }
 
-/// Has the thread that drives `runtime` sleep in `host`. Call it before the first `block_on`.
+/// Has the thread that drives `runtime` sleep in `outer_loop`. Call it before the first `block_on`.
 ///
 /// # Panics
 ///
-/// Unless the runtime is caller-driven, and has no host yet.
-pub fn set_host(runtime: &Handle, host: Arc<dyn Host>) {
+/// Unless the runtime is caller-driven, and has no outer loop yet.
+pub fn set_outer_loop(runtime: &Handle, outer_loop: Arc<dyn OuterLoop>) {
     let caller = runtime.scheduler.caller.as_ref();
     caller
-        .expect("only a caller-driven runtime has a host")
-        .set_host(host);
+        .expect("only a caller-driven runtime has an outer loop")
+        .set_outer_loop(outer_loop);
 }

@@ -15,7 +15,7 @@ use futures::future::{Either, select};
 use gosched_netpoll::Events;
 
 use super::announce::park_on;
-use super::caller_sleep::{CallerSleep, Host, Plan};
+use super::caller_sleep::{CallerSleep, OuterLoop, Plan};
 use super::{Hook, Scheduler, context};
 use crate::clock::Nanos;
 use crate::goroutine::{self, Runnable, Running, Stamp};
@@ -27,8 +27,8 @@ use crate::{budget, panic};
 /// How often a paused clock asks whether the blocking calls that hold it back have ended.
 const BLOCKING_RECHECK: Duration = Duration::from_millis(1);
 
-/// How many full batches may run between looks at a host's events. Each look is a system call.
-const HOST_TURN: u64 = 8;
+/// How many full batches may run between looks at an outer loop's events. Each look is a system call.
+const OUTER_TURN: u64 = 8;
 
 /// A thread is driving. Others that call `block_on` poll only their own futures.
 const DRIVEN: u8 = 1 << 0;
@@ -85,8 +85,11 @@ impl Caller {
         self.blocking.lock().clone()
     }
 
-    pub(crate) fn set_host(&self, host: Arc<dyn Host>) {
-        self.sleep.host.set(host).expect("a runtime has one host");
+    pub(crate) fn set_outer_loop(&self, outer_loop: Arc<dyn OuterLoop>) {
+        self.sleep
+            .outer_loop
+            .set(outer_loop)
+            .expect("a runtime has one outer loop");
     }
 
     fn has_blocking_calls(&self) -> bool {
@@ -189,10 +192,11 @@ impl Driver<'_> {
                 }
                 // A batch that a yield cut short is waiting for events, as far as we know.
                 let batch = u64::from(GLOBAL_TURN);
-                if let Some(host) = self.caller.sleep.host.get()
-                    && ((polls as u64) < batch || (earlier_polls / batch).is_multiple_of(HOST_TURN))
+                if let Some(outer_loop) = self.caller.sleep.outer_loop.get()
+                    && ((polls as u64) < batch
+                        || (earlier_polls / batch).is_multiple_of(OUTER_TURN))
                 {
-                    host.poll();
+                    outer_loop.poll();
                 }
             }
             None => self.wait(events, has_work, None),
@@ -302,9 +306,9 @@ impl Driver<'_> {
             }
         });
         self.dispatch(events);
-        // Under a host, the work may have come from the jump itself, to a timer of the host.
-        let is_hosted = self.caller.sleep.host.get().is_some();
-        if let Some(time) = jump.filter(|_| is_hosted || !has_work()) {
+        // Under an outer loop, the work may have come from the jump itself, to a timer of the outer loop.
+        let has_outer_loop = self.caller.sleep.outer_loop.get().is_some();
+        if let Some(time) = jump.filter(|_| has_outer_loop || !has_work()) {
             clock.advance_to(time.min(timers.next()));
         }
         call(&config.on_unpark);

@@ -3,7 +3,7 @@
 //! It says that it is asleep, fences, and then looks for work and timers. Whoever adds either
 //! fences and then reads whether it is asleep. One of them sees the other.
 //!
-//! With a [`Host`] it sleeps there instead, under the same protocol.
+//! With an [`OuterLoop`] it sleeps there instead, under the same protocol.
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
@@ -19,14 +19,14 @@ const AWAKE: u64 = 0;
 
 /// Another event loop, which shares the thread that drives a caller-driven runtime, and watches
 /// the descriptor of its netpoller.
-pub trait Host: fmt::Debug + Send + Sync {
+pub trait OuterLoop: fmt::Debug + Send + Sync {
     /// Handles its own events, without waiting.
     fn poll(&self);
 
     /// Handles its own events until the netpoller is readable or [`Self::interrupt`] is called.
     /// It may return early.
     ///
-    /// If the runtime's clock is paused, the host says how far that may jump: it returns a time,
+    /// If the runtime's clock is paused, the outer loop says how far that may jump: it returns a time,
     /// which is no later than `next_timer`.
     fn wait(&self, next_timer: Option<Instant>) -> Option<Instant>;
 
@@ -36,7 +36,7 @@ pub trait Host: fmt::Debug + Send + Sync {
 
 #[derive(Debug, Default)]
 pub(super) struct CallerSleep {
-    pub(super) host: OnceLock<Arc<dyn Host>>,
+    pub(super) outer_loop: OnceLock<Arc<dyn OuterLoop>>,
     /// When it will wake by itself, on the runtime's clock.
     until: AtomicU64,
     /// The real time for which the netpoller's alarm was last set.
@@ -84,17 +84,17 @@ impl CallerSleep {
             }
         };
         let jump = (may_jump && deadline != Nanos::NEVER).then_some(deadline);
-        match self.host.get() {
-            Some(host) if timeout.is_none() => {
-                let reached = host.wait(jump.map(Nanos::instant));
+        match self.outer_loop.get() {
+            Some(outer_loop) if timeout.is_none() => {
+                let reached = outer_loop.wait(jump.map(Nanos::instant));
                 self.until.store(AWAKE, Relaxed);
                 netpoller.poll(events);
                 reached.filter(|_| may_jump).map(Nanos::of)
             }
-            host => {
+            outer_loop => {
                 netpoller.wait(events, jump.map_or(timeout, |_| Some(Duration::ZERO)));
                 self.until.store(AWAKE, Relaxed);
-                host.inspect(|host| host.poll());
+                outer_loop.inspect(|outer_loop| outer_loop.poll());
                 jump
             }
         }
@@ -112,7 +112,9 @@ impl CallerSleep {
         fence(SeqCst);
         if deadline.get() < self.until.load(Relaxed) {
             netpoller.notify();
-            self.host.get().inspect(|host| host.interrupt());
+            self.outer_loop
+                .get()
+                .inspect(|outer_loop| outer_loop.interrupt());
         }
     }
 }

@@ -66,7 +66,7 @@ use gosched_netpoll::Netpoller;
 
 use self::background::Background;
 pub(crate) use self::caller::{Caller, Director};
-pub use self::caller_sleep::Host;
+pub use self::caller_sleep::OuterLoop;
 pub(crate) use self::config::{Config, Hook};
 pub use self::config::{PanicPolicy, Unrecovered};
 use self::jobs::Jobs;

@@ -217,8 +217,8 @@ impl Builder {
         }
 
         let blocking = Arc::new(Pool::new(self.helper.max_blocking));
-        let is_hosted = self.helper.is_hosted(self.is_current_thread);
-        let helper = self.helper.start(&blocking, is_hosted)?;
+        let has_outer_loop = self.helper.has_outer_loop(self.is_current_thread);
+        let helper = self.helper.start(&blocking, has_outer_loop)?;
         let state = State {
             id: Id::next(),
             name: self.name.clone(),
@@ -232,7 +232,7 @@ impl Builder {
             has_timers: self.helper.has_timers,
             helper: helper.handle().clone(),
             #[cfg(all(target_os = "linux", feature = "test-util"))]
-            host: Default::default(),
+            outer_loop: Default::default(),
             blocking,
             workers: Arc::default(),
             escape: self.needs_escape().then(Arc::default),
@@ -253,7 +253,9 @@ impl Builder {
 
         let handle = Handle(scheduler.handle().clone());
         #[cfg(target_os = "linux")]
-        if is_hosted && let Err(error) = super::host::Host::install(&handle, &helper.runtime) {
+        if has_outer_loop
+            && let Err(error) = super::outer_loop::OuterLoop::install(&handle, &helper.runtime)
+        {
             helper.shut_down(Some(Duration::ZERO));
             return Err(error);
         }
@@ -292,7 +294,7 @@ impl Builder {
         };
         let on_park = counted(true, &self.on_park);
         #[cfg(feature = "test-util")]
-        let blocking = (self.is_current_thread && !self.helper.is_hosted(true))
+        let blocking = (self.is_current_thread && !self.helper.has_outer_loop(true))
             .then(|| state.blocking.clone());
         let on_unpark = counted(false, &self.on_unpark);
         let has_threads = !self.is_current_thread;

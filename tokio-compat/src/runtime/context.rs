@@ -31,7 +31,7 @@ pub(crate) struct State {
     pub(crate) helper: upstream::runtime::Handle,
     /// Present if the helper's drivers run on the thread that drives this runtime.
     #[cfg(all(target_os = "linux", feature = "test-util"))]
-    pub(crate) host: std::sync::OnceLock<Arc<super::host::Host>>,
+    pub(crate) outer_loop: std::sync::OnceLock<Arc<super::outer_loop::OuterLoop>>,
     pub(crate) blocking: Arc<Pool>,
     pub(crate) workers: Arc<Workers>,
     /// Present if a panic elsewhere may have to leave `block_on`.
@@ -54,7 +54,7 @@ pub(crate) fn shared_state() -> &'static State {
         has_timers: true,
         helper: shared_helper().clone(),
         #[cfg(all(target_os = "linux", feature = "test-util"))]
-        host: Default::default(),
+        outer_loop: Default::default(),
         blocking: Arc::default(),
         workers: Arc::default(),
         escape: None,

@@ -58,14 +58,14 @@ impl Settings {
 
     /// Whether the drivers run on the thread that drives the runtime, and not on one of their own.
     /// Only Linux's netpoller can be watched from another event loop.
-    pub(super) fn is_hosted(&self, is_current_thread: bool) -> bool {
+    pub(super) fn has_outer_loop(&self, is_current_thread: bool) -> bool {
         cfg!(target_os = "linux") && is_current_thread && (self.has_io || self.has_timers)
     }
 
-    pub(super) fn start(&self, pool: &Arc<Pool>, is_hosted: bool) -> io::Result<Helper> {
+    pub(super) fn start(&self, pool: &Arc<Pool>, has_outer_loop: bool) -> io::Result<Helper> {
         let mut builder = self.builder(pool);
-        if is_hosted {
-            // A host watches the netpoller, and times the jumps of a paused clock.
+        if has_outer_loop {
+            // An outer loop watches the netpoller, and times the jumps of a paused clock.
             builder.enable_io().enable_time();
             #[cfg(feature = "test-util")]
             builder.start_paused(self.start_paused);
@@ -75,7 +75,7 @@ impl Settings {
             thread: None,
         };
         if (self.has_io || self.has_timers)
-            && !is_hosted
+            && !has_outer_loop
             && let Err(error) = helper.start_thread()
         {
             helper.shut_down(Some(Duration::ZERO));

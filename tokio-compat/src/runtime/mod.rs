@@ -9,10 +9,10 @@ pub(crate) mod context;
 pub(crate) mod escape;
 mod handle;
 mod helper;
-#[cfg(target_os = "linux")]
-pub(crate) mod host;
 mod local;
 mod metrics;
+#[cfg(target_os = "linux")]
+pub(crate) mod outer_loop;
 mod owner;
 #[cfg(tokio_unstable)]
 pub(crate) mod unstable;

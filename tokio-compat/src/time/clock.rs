@@ -52,7 +52,7 @@ pub async fn advance(duration: Duration) {
     Handle::current().0.advance_clock(duration);
     #[cfg(target_os = "linux")]
     if layer::with_extension(|state: &State| {
-        state.host.get().is_some() && lock(&state.paused_at).is_some()
+        state.outer_loop.get().is_some() && lock(&state.paused_at).is_some()
     }) == Some(true)
     {
         // It yields too.
@@ -67,12 +67,12 @@ fn set_paused_at(time: Option<Instant>, change_helper: fn()) {
     layer::with_extension(|state: &State| {
         let earlier = std::mem::replace(&mut *lock(&state.paused_at), time);
         #[cfg(target_os = "linux")]
-        if let Some(host) = state.host.get() {
+        if let Some(outer_loop) = state.outer_loop.get() {
             // gosched's own API may have paused or resumed our clock alone.
             if earlier.is_some() != time.is_some() {
                 change_helper();
             }
-            host.set_paused_at(time.map(Instant::into_std));
+            outer_loop.set_paused_at(time.map(Instant::into_std));
         }
     });
 }

@@ -3,9 +3,9 @@
 mod blocking;
 mod budget;
 mod helper;
-mod hosted;
 mod large;
 mod mixing;
+mod outer_loop;
 mod runtime;
 mod time;
 

@@ -27,7 +27,7 @@ use super::Handle;
 use crate::unwind::{contain, lock};
 
 #[derive(Debug)]
-pub(crate) struct Host {
+pub(crate) struct OuterLoop {
     helper: Weak<Runtime>,
     netpoller: AsyncFd<Descriptor>,
     interrupted: Notify,
@@ -44,21 +44,24 @@ impl AsRawFd for Descriptor {
     }
 }
 
-impl Host {
+impl OuterLoop {
     pub(super) fn install(runtime: &Handle, helper: &Arc<Runtime>) -> io::Result<()> {
         let _current = helper.enter();
         let descriptor = Descriptor(layer::netpoller(&runtime.0).clone());
         // SAFETY: a netpoller keeps one descriptor open for as long as it lives.
         let netpoller = unsafe { AsyncFd::register_with_interest(descriptor, Interest::READABLE) }?;
-        let host = Arc::new(Self {
+        let outer_loop = Arc::new(Self {
             helper: Arc::downgrade(helper),
             netpoller,
             interrupted: Notify::new(),
             paused_at: Mutex::default(),
         });
         #[cfg(feature = "test-util")]
-        runtime.state().host.get_or_init(|| host.clone());
-        layer::set_host(&runtime.0, host);
+        runtime
+            .state()
+            .outer_loop
+            .get_or_init(|| outer_loop.clone());
+        layer::set_outer_loop(&runtime.0, outer_loop);
         Ok(())
     }
 
@@ -89,7 +92,7 @@ impl Host {
     }
 }
 
-impl layer::Host for Host {
+impl layer::OuterLoop for OuterLoop {
     fn poll(&self) {
         self.drive(upstream::task::yield_now());
     }
