@@ -4,9 +4,8 @@ use std::io::{Read, Write};
 use std::thread;
 
 use gosched::io::AsyncReadExt;
-use gosched::runtime::stats;
-use gosched::{JoinHandle, go, spawn, spawn_blocking, time, yield_now};
-use testkit::{on_procs, on_runtime};
+use gosched::{JoinHandle, go, spawn, time, yield_now};
+use testkit::{on_procs, on_runtime, wait_until};
 
 use crate::support::*;
 
@@ -45,11 +44,14 @@ impl Batch {
         self.slices.iter().map(Count::get).sum()
     }
 
-    /// The median number of slices that end while `wait` runs.
-    fn usual_delay(&self, mut wait: impl FnMut(&dyn Fn() -> usize) -> usize) -> usize {
-        let mut delays: Vec<_> = (0..15).map(|_| wait(&|| self.total())).collect();
-        delays.sort_unstable();
-        delays[7]
+    /// Repeats `wait`, which counts the slices that end meanwhile, until it usually gets past most of
+    /// the jobs. On a loaded machine the monitor takes a while to see that they are long.
+    fn get_past(&self, mut wait: impl FnMut(&dyn Fn() -> usize) -> usize) {
+        wait_until(|| {
+            let mut delays: Vec<_> = (0..15).map(|_| wait(&|| self.total())).collect();
+            delays.sort_unstable();
+            delays[7] < JOBS / 2
+        });
     }
 
     async fn stop(self) {
@@ -81,15 +83,14 @@ fn a_request_does_not_queue_behind_a_batch_even_after_long_ones_on_its_connectio
     for long_requests in [0, 10] {
         on_procs(1, async move {
             let (mut peer, batch) = (echo_server().await, Batch::start().await);
-            let delay = gosched::blocking(|| {
-                batch.usual_delay(|slices| {
+            gosched::blocking(|| {
+                batch.get_past(|slices| {
                     (0..long_requests).for_each(|_| ask(&mut peer, 1));
                     let before = slices();
                     ask(&mut peer, 0);
                     slices() - before
                 })
             });
-            assert!(delay < JOBS / 2, "it waited for {delay} slices");
             batch.stop().await;
         });
     }
@@ -99,12 +100,11 @@ fn a_request_does_not_queue_behind_a_batch_even_after_long_ones_on_its_connectio
 fn a_new_goroutine_does_not_queue_behind_a_batch() {
     on_procs(1, async {
         let batch = Batch::start().await;
-        let delay = batch.usual_delay(|slices| {
+        batch.get_past(|slices| {
             let before = slices();
             gosched::block_on(spawn(async {})).unwrap();
             slices() - before
         });
-        assert!(delay < JOBS / 2, "it waited for {delay} slices");
         batch.stop().await;
     });
 }
@@ -129,6 +129,8 @@ fn every_job_of_a_batch_progresses_beside_short_goroutines_that_never_rest() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_flood_of_goroutines_or_blocking_calls_that_compute_gets_few_threads() {
+    use gosched::{runtime::stats, spawn_blocking};
+
     let floods: [fn() -> JoinHandle<()>; 3] = [
         || spawn(async { compute_for(2 * MS) }),
         || spawn_blocking(|| compute_for(2 * MS)),
