@@ -200,9 +200,9 @@ fn with_frame<R>(body: impl FnOnce(&Frame<'_>) -> R) -> Option<R> {
     (frame.caller == CURRENT.get()).then(|| body(frame))
 }
 
-/// Makes `future` a host. It must always be polled with the same waker.
+/// Makes `future` a host.
 pub(crate) fn host<F: Future>(mut future: Pin<&mut F>) -> impl Future<Output = F::Output> {
-    let root = Leaving(OnceCell::new());
+    let mut root = Leaving(OnceCell::new());
     poll_fn(move |cx| root.poll(future.as_mut(), cx))
 }
 
@@ -210,7 +210,11 @@ struct Leaving(OnceCell<Arc<Root>>);
 
 impl Leaving {
     #[inline]
-    fn poll<F: Future>(&self, future: Pin<&mut F>, cx: &mut Context<'_>) -> Poll<F::Output> {
+    fn poll<F: Future>(&mut self, future: Pin<&mut F>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        // A thread that takes over the driving of a runtime has a new waker.
+        if (self.0.get()).is_some_and(|root| root.waker.data() != cx.waker().data()) {
+            *self = Self(OnceCell::new());
+        }
         let frame = Frame {
             root: &self.0,
             waker: cx.waker(),

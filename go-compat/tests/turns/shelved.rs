@@ -267,3 +267,27 @@ fn a_goroutine_that_is_stuck_in_a_poll_holds_up_no_value() {
         assert_eq!(behind.await.unwrap(), Some(1));
     });
 }
+
+#[test]
+fn a_block_on_that_takes_over_the_driving_is_still_woken() {
+    testkit::deadline(|| {
+        let runtime = gosched::Runtime::builder()
+            .caller_driven(true)
+            .build()
+            .unwrap();
+        let ((tx, rx), (step, steps)) = (chan(0), chan(0));
+        std::thread::scope(|scope| {
+            scope.spawn(|| runtime.block_on(async { (step.send(()).await, steps.recv().await) }));
+            steps.recv_blocking();
+            runtime.block_on(async {
+                let waiting = shelve(rx.recv()).await;
+                step.send(()).await.unwrap();
+                while !gosched_executor::layer::is_driving() {
+                    yield_now().await;
+                }
+                go(async move { tx.send(1).await.unwrap() });
+                assert_eq!(waiting.await, Some(1));
+            });
+        });
+    });
+}
