@@ -19,16 +19,13 @@ use super::caller_sleep::{CallerSleep, OuterLoop, Plan};
 use super::{Hook, Scheduler, context};
 use crate::clock::Nanos;
 use crate::goroutine::{self, Runnable, Running, Stamp};
-use crate::policy::GLOBAL_TURN;
+use crate::policy::{GLOBAL_TURN, OUTER_TURN};
 use crate::primitives::Lock;
 use crate::trace::Lane;
 use crate::{budget, panic};
 
 /// How often a paused clock asks whether the blocking calls that hold it back have ended.
 const BLOCKING_RECHECK: Duration = Duration::from_millis(1);
-
-/// How many full batches may run between looks at an outer loop's events. Each look is a system call.
-const OUTER_TURN: u64 = 8;
 
 /// A thread is driving. Others that call `block_on` poll only their own futures.
 const DRIVEN: u8 = 1 << 0;
