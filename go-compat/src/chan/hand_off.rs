@@ -125,7 +125,7 @@ impl<T> Channel<T> {
         let watch = (is_wanted && state.offers.oldest_needs_timing())
             .then(|| state.offers.start_timing(self));
         self.unlock(state);
-        if let Some(watch) = watch.flatten() {
+        if let Some(watch) = watch {
             watch.arm();
         }
     }

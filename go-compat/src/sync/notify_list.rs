@@ -81,6 +81,15 @@ impl NotifyList {
         }
     }
 
+    /// Unlocks, and keeps time for the oldest signal if that needs it.
+    fn unlock(&self, mut state: Guard<'_, State>) {
+        let watch = (state.needs_timing()).then(|| state.signals.start_timing(self));
+        drop(state);
+        if let Some(watch) = watch {
+            watch.arm();
+        }
+    }
+
     /// Completes a listener whom a broadcast has yet to reach, so that no signal is spent on it.
     #[inline]
     fn next_of_broadcast(state: &mut Guard<'_, State>) -> Option<Waker> {
@@ -117,11 +126,7 @@ unsafe impl Source for NotifyList {
             let State { waiters, signals } = &mut *state;
             woken.extend((0..owed).map_while(|_| signals.offer_first(self, waiters, |_| ())));
         }
-        let watch = (state.needs_timing()).then(|| state.signals.start_timing(self));
-        drop(state);
-        if let Some(watch) = watch.flatten() {
-            watch.arm();
-        }
+        self.unlock(state);
     }
 }
 
@@ -203,11 +208,7 @@ impl Listener<'_> {
                 state.waiters.remove(&this.waiter)
             };
             // The next offer is now the oldest.
-            let watch = (state.needs_timing()).then(|| state.signals.start_timing(*this.list));
-            drop(state);
-            if let Some(watch) = watch.flatten() {
-                watch.arm();
-            }
+            this.list.unlock(state);
         }
     }
 }

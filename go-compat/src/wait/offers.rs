@@ -274,10 +274,11 @@ impl<T> Offers<T> {
         self.is_timed
     }
 
-    /// The watch to [arm](Watch::arm) after unlocking, unless that has been done.
+    /// The watch to [arm](Watch::arm) after unlocking, for offers that are not being timed.
     #[cold]
-    pub(crate) fn start_timing<S: Source>(&mut self, source: &S) -> Option<Arc<Watch>> {
-        (!std::mem::replace(&mut self.is_timed, true)).then(|| self.watch(source))
+    pub(crate) fn start_timing<S: Source>(&mut self, source: &S) -> Arc<Watch> {
+        self.is_timed = true;
+        self.watch(source)
     }
 
     fn watch<S: Source>(&mut self, source: &S) -> Arc<Watch> {

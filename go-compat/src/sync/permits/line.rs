@@ -227,9 +227,7 @@ impl SharedLine {
     fn start_tick(&self, mut line: Guard<'_, Line>) {
         let watch = line.calls.start_timing(self);
         drop(line);
-        if let Some(watch) = watch {
-            watch.arm();
-        }
+        watch.arm();
     }
 
     /// The count of permits is out of reach here, so the next waiter is called on the off chance.
